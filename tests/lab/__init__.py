@@ -1,0 +1,1 @@
+"""A Kubernetes cluster in namespaces, to run the collection against. See docs/lab.md."""
