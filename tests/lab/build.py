@@ -26,7 +26,7 @@ PACKAGES = (
     *("systemd", "systemd-sysv", "dbus", "cloud-init", "openssh-server", "sudo", "python3", "python3-yaml"),
     *("containerd", "runc", "containernetworking-plugins", "catatonit", "etcd-server", "etcd-client"),
     *("iproute2", "iptables", "conntrack", "ethtool", "kmod", "mount", "procps", "util-linux"),
-    *("network-manager", "ifupdown", "dhcpcd-base", "netplan.io", "dnsmasq-base"),
+    *("network-manager", "ifupdown", "dhcpcd-base", "isc-dhcp-client", "netplan.io", "dnsmasq-base"),
     *("busybox-static", "curl", "jq", "openssl"),
 )
 ENABLED = ("kubelet", "systemd-networkd")

@@ -1,12 +1,13 @@
 """The gateway: the namespaces that hold the lab's two networks, its services and Ansible. No link leaves them."""
 
 import subprocess
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from tests.lab.cgroups import Group
 from tests.lab.commands import LabError, Word, run, wait_until
-from tests.lab.machine import PRIVATE_GATEWAY, PRIVATE_NETWORK, PUBLIC_GATEWAY, Machine
+from tests.lab.machine import PRIVATE_GATEWAY, PRIVATE_NETWORK, PUBLIC_GATEWAY, Link, Machine
 from tests.lab.paths import CHECKOUT
 
 SETUP = f"""
@@ -79,6 +80,14 @@ class Gateway:
             # Of machines that claim one address, only one can be running; dnsmasq refuses to start with both.
             *{each.private_ip: f"--dhcp-host={each.private_mac},{each.private_ip}" for each in machines}.values(),
         )
+
+    def plug(self, machine: Machine, link: Link) -> None:
+        """Give a machine's network namespace a NIC. Its other end, on the gateway, is named mNUMBER-something."""
+        port = f"m{machine.number}-{zlib.crc32(link.name.encode()):x}"
+        peer = f"name {link.name} address {link.mac} mtu {link.mtu} netns {machine.name}"
+        bridge = f"master {link.bridge}" if link.bridge else ""
+        steps = f"link add {port} mtu {link.mtu} type veth peer {peer}\nlink set {port} up {bridge}\n"
+        self.run("ip", "-batch", "-", stdin=steps)
 
     def forget_ssh_sessions(self, address: str) -> None:
         """A shared connection to a machine that lost power would hang the next playbook."""

@@ -147,6 +147,12 @@ class Host:
         write(self.directory / "machine.json", after.to_json())
         self.lab.publish()
 
+    def attach(self, nic: str) -> None:
+        """Hot-plug the private NIC into a machine that booted with none."""
+        self.change(nic=nic)
+        self.run("networkctl reload")
+        self.lab.gateway.plug(self.machine, next(link for link in self.machine.all_links if link.name == nic))
+
     def move(self, private_ip: str, reboot: bool = True) -> None:
         """Give it another private address, as when a server is detached from its network and attached again."""
         self.change(private_ip=private_ip)

@@ -19,14 +19,11 @@ def plug_in(host: Host) -> None:
         if old.startswith(f"m{machine.number}-"):
             run("ip", "link", "delete", old.rstrip(":"), check=False)
     run("ip", "netns", "delete", host.name, check=False)
-    steps = [f"netns add {host.name}"]
-    for index, link in enumerate(machine.all_links):
-        port = f"m{machine.number}-{index}"
-        peer = f"name {link.name} address {link.mac} mtu {link.mtu} netns {host.name}"
-        steps.append(f"link add {port} mtu {link.mtu} type veth peer {peer}")
-        steps.append(f"link set {port} up" + (f" master {link.bridge}" if link.bridge else ""))
-    steps += [f"route replace {machine.pod_range} via {machine.public_ip}", "neighbour flush all"]
-    run("ip", "-batch", "-", stdin="\n".join(steps))
+    run("ip", "netns", "add", host.name)
+    for link in machine.all_links:
+        host.lab.gateway.plug(machine, link)
+    run("ip", "route", "replace", machine.pod_range, "via", machine.public_ip)
+    run("ip", "neighbour", "flush", "all")
 
 
 def main(host: Host) -> None:
