@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from tests.lab import cloud, images
 from tests.lab.cluster import UNINITIALIZED, Cluster, Object
 from tests.lab.commands import wait_until
-from tests.lab.machine import POD_NETWORK
 
 NAME = "hcloud-cloud-controller-manager"
 METADATA = {"name": NAME, "namespace": "kube-system"}
@@ -16,8 +15,6 @@ WORKING_FLAGS = (
     "--leader-elect=false",
     "--configure-cloud-routes=false",
 )
-# Routes for the lab's pods need a Hetzner network that contains them.
-ROUTING_FLAGS = (*WORKING_FLAGS[:3], "--allocate-node-cidrs=true", f"--cluster-cidr={POD_NETWORK}")
 
 
 def deploy(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tests.lab.commands import wait_until
@@ -16,7 +17,7 @@ STATE = "hetzner.json"
 
 
 def publish(directory: Path, machines: Sequence[Machine]) -> None:
-    """Replace the whole project. A story may edit the file afterwards, with Project.load and save."""
+    """Replace the project's servers. What else a story has put in the state file stays."""
     servers = [
         records.server(
             machine.server_id,
@@ -29,8 +30,18 @@ def publish(directory: Path, machines: Sequence[Machine]) -> None:
         for machine in machines
         if machine.hetzner
     ]
-    network = records.network(NETWORK_ID, NETWORK_NAME, PRIVATE_NETWORK)
-    Project(TOKEN, servers=servers, networks=[network]).save(directory / STATE)
+    state = directory / STATE
+    project = Project.load(state) if state.exists() else Project(TOKEN, networks=[_network(PRIVATE_NETWORK)])
+    replace(project, servers=servers).save(state)
+
+
+def set_network_range(directory: Path, ip_range: str) -> None:
+    """Widen the network around its one subnet. 10.0.0.0/8 takes in the pods, as the CCM's routes need."""
+    replace(Project.load(directory / STATE), networks=[_network(ip_range)]).save(directory / STATE)
+
+
+def _network(ip_range: str) -> records.Record:
+    return records.network(NETWORK_ID, NETWORK_NAME, ip_range, [PRIVATE_NETWORK])
 
 
 def serve(gateway: Gateway) -> None:
