@@ -7,7 +7,8 @@ options:
   transaction:
     description:
       - Joins the open transaction of a repair run, which then decides whether the change is kept or restored.
-      - Leave it out in your own tasks. The module then locks the host, and keeps the originals in C(/var/lib/nodeanchor/backups).
+      - Leave it out in your own tasks. The module then locks the host itself, and keeps the originals in
+        C(/var/lib/nodeanchor/backups).
     type: str
 attributes:
   check_mode:

@@ -21,6 +21,8 @@ def change_host(module: AnsibleModule, change: Callable[[Transaction], dict[str,
             result = change(opened)
     except PermissionError as error:
         module.fail_json(msg=f"This change needs root; run with --become ({error}).")
-    except (IdentityError, OSError) as error:
+    except IdentityError as error:
+        module.fail_json(msg=str(error), refused=True)
+    except OSError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=opened.changed, diff={"prepared": "".join(opened.diff)}, **result)

@@ -77,7 +77,14 @@ class Kube:
 
         self._pool = RESTClientObject(self._configuration).pool_manager
 
-    def raw(self, method: str, path: str, body: object = None, headers: Mapping[str, str] | None = None) -> bytes:
+    def raw(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        seconds: float = _READ_SECONDS,
+    ) -> bytes:
         import urllib3
 
         sent = {"Accept": "application/json", "Content-Type": "application/json", **(headers or {})}
@@ -90,7 +97,7 @@ class Kube:
                 self.server + path,
                 body=None if body is None else json.dumps(body),
                 headers=sent,
-                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=_READ_SECONDS),
+                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds),
                 retries=False,
             )
         except (urllib3.exceptions.HTTPError, OSError) as error:

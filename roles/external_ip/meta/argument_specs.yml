@@ -1,0 +1,36 @@
+---
+argument_specs:
+  main:
+    short_description: Give a Node its ExternalIP
+    description:
+      - Publishes the declared ExternalIP where no cloud controller manager owns the addresses. A plain kubelet
+        needs C(own_addresses).
+    author: The nodeanchor.identity maintainers
+    options:
+      nodeanchor_external_ip:
+        description: The ExternalIP, or one per family.
+        type: raw
+      nodeanchor_installer:
+        description: V(kubeadm), V(k3s) or V(rke2), for a host where none is installed yet.
+        type: raw
+      nodeanchor_allow:
+        description: The opt-in repairs to allow.
+        type: raw
+      nodeanchor_kubeconfig:
+        description: The kubeconfig, on the controller.
+        type: raw
+      nodeanchor_context:
+        description: The context in the kubeconfig.
+        type: raw
+      nodeanchor_report:
+        description: Files to write, ending in C(.json), C(.md) or C(.xml).
+        type: raw
+      nodeanchor_fail_on:
+        description: V(error), V(warning) or V(never).
+        type: raw
+      nodeanchor_ignore:
+        description: A list of JMESPath conditions on a finding. Matches are counted, not shown.
+        type: raw
+      nodeanchor_batch:
+        description: How many workers are repaired at once.
+        type: raw
