@@ -10,7 +10,7 @@ from .._model.cluster import Ccm, ClusterView, Node
 from .client import ApiError, Kube, Object
 from .readers import control_plane
 from .readers.ccms import read_ccms
-from .readers.cni import read_cilium_addresses, read_cni_settings
+from .readers.cni import read_cilium_addresses, read_cni_config_maps, read_cni_settings
 from .readers.nodes import parse_node
 from .readers.sources import ApiSource, Gaps, Source, UnreadableError
 from .readers.workloads import read_workloads
@@ -52,6 +52,8 @@ def read_view(name: str, raw_nodes: Iterable[Object], source: Source, ccm_variab
         ccms=ccms if ccms or workloads.complete else None,
         cni_settings=read_cni_settings(workloads.found, source, gaps),
     )
+    if "DaemonSet" in workloads.unreadable and not view.cni_settings:
+        view = replace(view, cni_settings=read_cni_config_maps(source))
     # Only a CCM's rules need it.
     with gaps.reading("the cluster's pod CIDR") if ccms else suppress(UnreadableError):
         view = replace(view, cluster_cidrs=cluster_cidrs or control_plane.read_cluster_cidrs(workloads.found, source))

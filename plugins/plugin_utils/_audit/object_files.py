@@ -39,7 +39,7 @@ def read_object_files(paths: Sequence[Path], ccm_variables: Collection[str] = ()
         return view
     if not view.ccms:
         raise IdentityError(f"There is no Node in {names}, so there is nothing to audit. {_HOW_TO_SAVE}")
-    return replace(view, unchecked=("Could not read the Nodes: the object files hold none", *view.unchecked))
+    return replace(view, unchecked=("Could not read the Nodes: the object files hold no Node", *view.unchecked))
 
 
 def _objects_in_file(documents: list[Any]) -> Iterator[tuple[str, Object]]:
@@ -52,7 +52,7 @@ def _objects_in_file(documents: list[Any]) -> Iterator[tuple[str, Object]]:
             for item in document if isinstance(document, list) else [document]:
                 yield from _objects(item, "")
     except _MISSHAPEN:
-        raise DocumentError("holds an object whose kind, metadata or items have the wrong shape") from None
+        raise DocumentError("is cut off, or holds an object of the wrong shape") from None
 
 
 def _refuse_cut_off(last: Any) -> None:
@@ -128,7 +128,7 @@ class _SavedObjects:
             found = [raw for raw in found if ".node-password." in name_of(raw)]
         # Static pods are too rare a home for a CCM to ask everyone to save them.
         if not found and kind != "Pod":
-            raise UnreadableError("the object files hold none")
+            raise UnreadableError(f"the object files hold no {'such Secret' if kind == 'Secret' else kind}")
         for raw in found:
             self.last_read = f"{kind} {name_of(raw)}"
             yield raw

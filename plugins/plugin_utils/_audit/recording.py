@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...module_utils._kube.redaction import REDACTED, is_secret
 from ...module_utils._model.errors import IdentityError
@@ -55,5 +56,5 @@ def _without_secrets(settings: dict[str, str | None]) -> dict[str, str | None]:
     return {name: REDACTED if value and is_secret(name, value) else value for name, value in settings.items()}
 
 
-def _fields(record: object) -> dict[str, object]:
-    return {name: getattr(record, name) for name in record.__dataclass_fields__}  # type: ignore[attr-defined]
+def _fields(record: Any) -> dict[str, object]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Iterable, Iterator, Tuple
 
 from ..._model.cluster import CniSetting
 from ..client import Object
 from .environment import Environment, references
 from .raw import address, command_line, containers, dig, entries, flag_values, name_of, namespace_of, programs, text
-from .sources import Gaps, Source
+from .sources import Gaps, Source, UnreadableError
 
 _Setting = Tuple[str, str, str]  # Its name, value and source.
 
 _PROGRAMS = {"flanneld": "flannel", "flannel": "flannel", "calico-node": "calico", "cilium-agent": "cilium"}
 _FLANNEL_FLAGS = ("iface", "iface-regex", "iface-can-reach")
 _FLANNEL_VARIABLES = {flag: "FLANNELD_" + flag.upper().replace("-", "_") for flag in _FLANNEL_FLAGS}
+_CANAL_KEYS = {"iface": "canal_iface", "iface-regex": "canal_iface_regex"}
 _CALICO_PREFIXES = ("IP", "CALICO_IPV4POOL_", "CALICO_NETWORKING_BACKEND", "FELIX_IPINIPMTU", "FELIX_VXLANMTU")
 
 
@@ -26,16 +28,33 @@ def cni_of(container: Object) -> str | None:
 
 def read_cni_settings(workloads: Iterable[tuple[str, Object]], source: Source, gaps: Gaps) -> tuple[CniSetting, ...]:
     readers = {"flannel": _flannel, "calico": _calico, "cilium": _cilium}
-    settings = []
+    settings: list[CniSetting] = []
     for kind, workload in workloads:
         for container in containers(workload) if kind == "DaemonSet" else ():
             cni = cni_of(container)
             if cni:
                 with gaps.reading(f"the settings of {cni}"):
-                    for name, value, origin in readers[cni](workload, container, source, gaps):
-                        if value and (name, value) != ("mtu", "0"):
-                            settings.append(CniSetting(cni, name, value, origin))
+                    settings.extend(_set(cni, readers[cni](workload, container, source, gaps)))
     return tuple(dict.fromkeys(settings))
+
+
+def read_cni_config_maps(source: Source) -> tuple[CniSetting, ...]:
+    """For when no DaemonSet can be read: what the ConfigMaps say under their usual names."""
+    settings: list[CniSetting] = []
+    with suppress(UnreadableError):
+        settings.extend(_set("cilium", _cilium_config(source, "kube-system")))
+    for name in ("canal-config", "rke2-canal-config"):
+        with suppress(UnreadableError):
+            data = dig(source.find("ConfigMap", "kube-system", name) or {}, "data") or {}
+            origin = f"ConfigMap kube-system/{name}"
+            settings.extend(_set("flannel", ((flag, text(data.get(key)), origin) for flag, key in _CANAL_KEYS.items())))
+    return tuple(settings)
+
+
+def _set(cni: str, settings: Iterable[_Setting]) -> Iterator[CniSetting]:
+    for name, value, origin in settings:
+        if value and (name, value) != ("mtu", "0"):
+            yield CniSetting(cni, name, value, origin)
 
 
 def read_cilium_addresses(source: Source) -> dict[str, tuple[str, ...]]:
@@ -109,8 +128,13 @@ def _calico(daemon_set: Object, container: Object, source: Source, gaps: Gaps) -
 
 
 def _cilium(daemon_set: Object, container: Object, source: Source, gaps: Gaps) -> Iterator[_Setting]:
-    namespace = namespace_of(daemon_set)
-    config_map = source.find("ConfigMap", namespace, "cilium-config") or {}
+    return _cilium_config(source, namespace_of(daemon_set))
+
+
+def _cilium_config(source: Source, namespace: str) -> Iterator[_Setting]:
+    config_map = source.find("ConfigMap", namespace, "cilium-config")
+    if config_map is None:
+        return
     data = {key: text(value) for key, value in (config_map.get("data") or {}).items()}
     origin = f"ConfigMap {namespace}/cilium-config"
     for device in data.get("devices", "").replace(",", " ").split():

@@ -11,7 +11,7 @@ from typing import Iterable
 from ..._model.cluster import NodePassword
 from ..client import Object
 from .ccms import is_ccm
-from .raw import address, command_line, containers, dig, entries, flag_values, name_of, networks, text
+from .raw import address, command_line, containers, dig, entries, flag_values, name_of, networks, programs, text
 from .sources import Source, UnreadableError
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)-----END CERTIFICATE-----")
@@ -59,7 +59,7 @@ def server_cidrs(node: Object) -> tuple[str, ...]:
 def read_cluster_cidrs(workloads: Iterable[tuple[str, Object]], source: Source) -> tuple[str, ...]:
     """What the controller manager runs with, else what kubeadm or kube-proxy was given. A CCM's is what we audit."""
     lines = [
-        command_line(container)
+        [*programs(container), *command_line(container)]
         for _, workload in workloads
         for container in containers(workload)
         if not is_ccm(container)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from ..findings import Finding, NodeRow, Severity
@@ -11,6 +12,7 @@ from .words import counted, plain
 
 SEVERITY_STYLES = {Severity.ERROR: Style.RED, Severity.WARNING: Style.YELLOW, Severity.INFO: Style.CYAN}
 _MOST_ROWS = 25
+_WORST_ROWS = 15  # Of more than that.
 _LEAST_NEEDED_FIRST = ("LAYOUT", "HOST", "EXTERNAL-IP", "INTERFACE")
 _SHORTEST_CELL = 8
 
@@ -21,7 +23,7 @@ def draw_nodes(screen: Screen, report: Report) -> None:
     shown, folded = report.states(), list[_State]()
     if len(shown) > _MOST_ROWS:
         ranked = sorted(shown, key=_rank)
-        count = min(_MOST_ROWS, sum(_rank(state) < _INFO for state in ranked))
+        count = min(_WORST_ROWS, sum(_rank(state) < _INFO for state in ranked))
         shown, folded = ranked[:count], ranked[count:]
     if shown:
         _draw_table(screen, shown)
@@ -51,7 +53,7 @@ def _folded(states: list[_State], more: str) -> str:
 def _cells(state: _State) -> dict[str, list[str]]:
     """A cell has a line for each address."""
     row, findings, has_gap = state
-    cells = {
+    cells: dict[str, Sequence[str | None]] = {
         "NODE": [row.node or f"({row.host})"],
         "HOST": [row.host],
         "LAYOUT": [row.layout],
@@ -60,7 +62,7 @@ def _cells(state: _State) -> dict[str, list[str]]:
         "EXTERNAL-IP": row.external_ips,
         "FINDINGS": [tally(findings) or ("partly checked" if has_gap else "none")],
     }
-    return {column: [plain(line) for line in lines if line] or ["-"] for column, lines in cells.items()}  # type: ignore[attr-defined]
+    return {column: [plain(line) for line in lines if line] or ["-"] for column, lines in cells.items()}
 
 
 def _draw_table(screen: Screen, states: list[_State]) -> None:

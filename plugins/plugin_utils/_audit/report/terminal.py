@@ -71,8 +71,10 @@ def _grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T
     return list(groups.values())
 
 
-def _names(items: Iterable[Finding | Action]) -> str:
-    return listed(dict.fromkeys(map(subject_of, items)))
+def _names(items: Sequence[Finding | Action], most: int = 6) -> str:
+    if len(items) == 1:
+        return subject_of(items[0])
+    return listed(dict.fromkeys(item.node or subject_of(item) for item in items), most)
 
 
 def _draw_findings(screen: Screen, findings: list[Finding]) -> None:
@@ -116,7 +118,7 @@ def _draw_actions(screen: Screen, actions: Sequence[Action], most: int) -> None:
     indent = max((len(outcome_of(action)) for action in actions), default=0) + 4
     for block in blocks[:most]:
         screen.gap()
-        screen.line(_names(steps[0] for steps in block), Style.BOLD)
+        screen.line(_names([steps[0] for steps in block], most), Style.BOLD)
         for step in block[0]:
             need = need_of(step)
             label, style = f"  {outcome_of(step)}".ljust(indent), _OUTCOME_STYLES[step.outcome]
