@@ -89,7 +89,7 @@ def test_each_mistake_is_named_and_even_tracebacks_never_show_the_token(ansible)
     ]
     inputs = [f"--inventory={source}" for source in sources]
     result = ansible.run("ansible-inventory", "--graph", "-vvvv", *inputs, ANSIBLE_DISPLAY_TRACEBACK="always")
-    reports = " ".join(result.stderr.split()).split("as an inventory source")[: len(MISTAKES)]
+    reports = " ".join(result.stderr.split()).split("[WARNING]: Failed to parse inventory with 'auto' plugin")[1:]
     for report, (_, cause) in zip(reports, MISTAKES, strict=True):
         assert cause in report
     assert "cp1" not in result.stdout
