@@ -159,7 +159,7 @@ def _links_on_mac(network: HostNetwork, mac: str) -> list[Link]:
 
 
 def _carrier(links: Sequence[Link]) -> Link:
-    """Of the links on one MAC, the one that should hold the address: a bond and not its port, a NIC and not its VLAN."""
+    """Which of the links on one MAC should hold the address: a bond and not its port, a NIC and not its VLAN."""
     return min(links, key=lambda link: (link.master is not None, link.parent is not None))
 
 

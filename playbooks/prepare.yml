@@ -1,0 +1,12 @@
+---
+- name: Prepare nodes for their kubelet's first start
+  # A play with no hosts would succeed.
+  hosts: "{{ 'all' if groups['all'] else undef(hint='There is no host to prepare. Name an inventory with -i.') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Prepare
+      ansible.builtin.import_role:
+        name: nodeanchor.identity._prepare
+        # The role parses its variables itself, and this would cost one more task on every host.
+        rolespec_validate: false

@@ -1,0 +1,3 @@
+---
+- name: Render the cloud-config
+  nodeanchor.identity._user_data:
