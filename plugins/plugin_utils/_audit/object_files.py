@@ -18,6 +18,13 @@ from .local_files import read_text
 
 _HOW_TO_SAVE = "Save it with: kubectl get nodes,deployments,daemonsets --all-namespaces -o json"
 _KINDS = {kind.lower(): kind for kind in (*RESOURCES, "Endpoints")}
+_KEYS = {
+    key.lower(): key
+    for key in (
+        *("metadata", "namespace", "labels", "annotations", "spec", "template", "data", "stringData", "status"),
+        *("providerID", "podCIDR", "podCIDRs", "taints", "addresses", "conditions", "nodeInfo", "systemUUID", "bootID"),
+    )
+}
 # What reading a field of the wrong shape raises. The API server never sends one; an editor can.
 _MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError)
 
@@ -83,14 +90,23 @@ def _objects(raw: Any, implied_kind: str) -> Iterator[tuple[str, Object]]:
         for item in entries(raw, "items"):
             # The API server, unlike kubectl, names the kind on the list alone.
             yield from _objects(item, kind.removesuffix("list"))
-    elif not kind:
-        raise DocumentError("holds an object with no `kind`")
+    elif not (kind.isascii() and kind.isalnum()):
+        raise DocumentError("holds an object whose `kind` is missing or mistyped")
     elif kind in ("status", "table"):
         raise DocumentError(f"holds the API server's {'error message' if kind == 'status' else 'table'}, not objects")
     elif kind in _KINDS and _is_ours(_KINDS[kind], text(raw.get("apiVersion"))):
         if not name_of(raw):
             raise DocumentError(f"is cut off, or holds a {_KINDS[kind]} with no name")
+        _refuse_mistyped_keys(raw)
         yield _as_slice(raw) if kind == "endpoints" else (_KINDS[kind], raw)
+
+
+def _refuse_mistyped_keys(raw: Object) -> None:
+    """Read as absent, `providerId` would be reported as a fault of the cluster's."""
+    for section in (raw, raw.get("metadata"), raw.get("spec"), raw.get("status"), dig(raw, "status", "nodeInfo")):
+        for key in section or ():
+            if (meant := _KEYS.get(key.strip().lower(), key)) != key:
+                raise DocumentError(f"spells the key {meant!r} of {name_of(raw)} as {key!r}")
 
 
 def _is_ours(kind: str, api_version: str) -> bool:

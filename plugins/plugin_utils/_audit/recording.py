@@ -33,7 +33,7 @@ def read_recording(path: Path) -> Observations:
         document = json.loads(read_text(path, "recording"))
     except (ValueError, RecursionError) as error:
         raise IdentityError(f"The recording {path} is cut off or is not JSON: {error}.") from None
-    if not isinstance(document, dict) or "format" not in document:
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
         raise IdentityError(
             f"{path} is not a recording. Make one with nodeanchor_record; "
             "what kubectl saved goes in nodeanchor_object_files."

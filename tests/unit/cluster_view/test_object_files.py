@@ -82,6 +82,8 @@ REFUSED = {
     "broken YAML": ("kind: List\nitems:\n\t- a\n", "not valid YAML at line 3"),
     "appended YAML": (yaml.safe_dump(W1) + yaml.safe_dump(OBJECTS[0]), "`---` line were missing"),
     "a template": ("kind: Node\nmetadata: {{ metadata }}\n", "as a template would"),
+    "a mistyped kind": (YAML.replace("kind: Node", "kind: Node.", 1), "`kind` is missing or mistyped"),
+    "a mistyped key": (YAML.replace("providerID", "providerId"), "spells the key 'providerID' of cp1 as 'providerId'"),
     "gzip": (b"\x1f\x8b\x08\x00\x01\x02", "is not a text file"),
     "deep JSON": ('{"a":' * 100_000, "nested too deeply"),
     "deep YAML": ("a: " + "[" * 200, "nested too deeply"),

@@ -58,7 +58,8 @@ def address(value: object) -> str:
 
 
 def selected(mapping: Object | None, keys: frozenset[str], prefixes: tuple[str, ...] = ()) -> dict[str, str]:
-    return {key: text(value) for key, value in (mapping or {}).items() if key in keys or key.startswith(prefixes)}
+    kept = {key: text(value) for key, value in (mapping or {}).items() if key in keys or key.startswith(prefixes)}
+    return dict(sorted(kept.items()))
 
 
 def containers(workload: Object) -> list[Object]:
