@@ -96,7 +96,9 @@ def rancher(
     else:
         path, own_environment = f"/usr/local/lib/systemd/system/{unit}", "/usr/local/lib/systemd/system/%N.env"
         command = " ".join(["rke2", role, *arguments])
-    environment = "".join(f"EnvironmentFile=-{each}\n" for each in ("/etc/default/%N", "/etc/sysconfig/%N", own_environment))
+    environment = "".join(
+        f"EnvironmentFile=-{each}\n" for each in ("/etc/default/%N", "/etc/sysconfig/%N", own_environment)
+    )
     return {
         path: f"[Service]\nType=notify\n{environment}ExecStart=/usr/local/bin/{command}\n{_RESTART}",
         f"/usr/local/bin/{distribution}": Path(__file__).with_name("rancher_service.py").read_text(),

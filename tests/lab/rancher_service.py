@@ -57,7 +57,9 @@ def ask(*command: str) -> Any:
 
 
 def address_of(link: str) -> str:
-    found = [each["local"] for shown in ask("ip", "-json", "-4", "address", "show", link) for each in shown["addr_info"]]
+    found = [
+        each["local"] for shown in ask("ip", "-json", "-4", "address", "show", link) for each in shown["addr_info"]
+    ]
     return str(found[0]) if found else sys.exit(f"interface {link} does not have a correct global unicast ip")
 
 
