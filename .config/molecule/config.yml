@@ -16,6 +16,6 @@ verifier:
   options:
     v: true
     exitfirst: true
-    durations: 0
+    durations: "15"
 scenario:
   test_sequence: [create, verify, destroy]

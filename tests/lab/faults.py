@@ -44,7 +44,15 @@ def replace_provider_id(cluster: Cluster, host: Host, provider_id: str) -> None:
     node["metadata"] = {part: node["metadata"][part] for part in ("name", "labels", "annotations")}
     node["spec"]["providerID"] = provider_id
     cluster.kubectl("replace", "--force", "--filename=-", stdin=json.dumps(node))
+    uid = cluster.node(host.name)["metadata"]["uid"]
     host.run("systemctl start kubelet")
+
+    def mirror_pods() -> int:
+        owners = [owner["uid"] for pod in cluster.pods() for owner in pod["metadata"].get("ownerReferences", [])]
+        return owners.count(uid)
+
+    expected = CONTROL_PLANE_PODS if host.machine.role == "control-plane" else 0
+    wait_until(lambda: mirror_pods() == expected, "the static pods belong to the new Node")
 
 
 def crash_ccm(cluster: Cluster, flags: Sequence[str], *, version: str, flags_in: str, message: str) -> None:

@@ -93,6 +93,11 @@ class Run:
         report = json.loads(self.report.read_text()) if self.report.exists() else {}
         return Result(self.process.wait(), self.output, report)
 
+    def follow(self) -> int:
+        """Show the output as it comes, and return the exit status."""
+        with subprocess.Popen(["tail", "--lines=+1", "--follow", f"--pid={self.process.pid}", self.log]):
+            return self.process.wait()
+
     def kill(self) -> Result:
         """SIGKILL, to ansible-playbook and its workers. A module that already runs on a host goes on."""
         self._kill()

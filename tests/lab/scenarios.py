@@ -18,7 +18,10 @@ SCENARIOS = CHECKOUT / "molecule"
 
 
 def names() -> list[str]:
-    return sorted(path.parent.name for path in SCENARIOS.glob("*/molecule.yml"))
+    """The longest stories come first, so that none of them runs alone at the end."""
+    found = sorted(path.parent for path in SCENARIOS.glob("*/molecule.yml"))
+    found.sort(key=lambda scenario: -sum(story.stat().st_size for story in scenario.glob("*.py")))
+    return [scenario.name for scenario in found]
 
 
 def run_all(chosen: Sequence[str], jobs: int) -> int:
@@ -34,7 +37,7 @@ def run_all(chosen: Sequence[str], jobs: int) -> int:
     summary, failed = [], False
     pool = ThreadPoolExecutor(jobs)
     try:
-        for future in as_completed({pool.submit(_run, name) for name in chosen or names()}):
+        for future in as_completed([pool.submit(_run, name) for name in chosen or names()]):
             name, status, seconds, output = future.result()
             summary.append(f"{name}: {'FAILED' if status else 'passed'} in {seconds:.0f} s")
             failed |= status != 0
@@ -49,21 +52,28 @@ def _run(name: str) -> tuple[str, int, float, str]:
     lab = Lab("-".join(filter(None, (os.environ.get("NODEANCHOR_LAB"), name))))
     print(f"Starting {name}", flush=True)
     started = time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+", errors="replace") as log:
         environment = {
             **os.environ,
             "MOLECULE_EPHEMERAL_DIRECTORY": scratch,
             "NODEANCHOR_LAB": lab.name,
+            "NO_COLOR": "1",
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         }
         # Named, because molecule finds the shared settings by itself only in a git checkout.
-        command = ["molecule", f"--base-config={CHECKOUT}/.config/molecule/config.yml", "test", "-s", name]
-        log = Path(scratch, "output")
+        command = [
+            "molecule",
+            f"--base-config={CHECKOUT}/.config/molecule/config.yml",
+            "test",
+            "--no-command-borders",
+            "-s",
+            name,
+        ]
         try:
-            with log.open("w") as output:
-                status = subprocess.call(
-                    command, cwd=CHECKOUT, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-                )
+            status = subprocess.call(
+                command, cwd=CHECKOUT, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         finally:
             lab.down()
-        return name, status, time.monotonic() - started, log.read_text(errors="replace")
+        log.seek(0)
+        return name, status, time.monotonic() - started, log.read()
