@@ -50,6 +50,7 @@ MISTAKES = [
     ({"hostname": "{{ hcloud_ipv4 }}"}, "Cannot render the hostname option: 'hcloud_ipv4' is undefined"),
     ({"hostname": "{{ '' }}"}, "gives an empty name for server 'cp1' (ID 11)"),
     ({"compose": {"a": "nonsense"}, "strict": True}, "Could not set a for host cp1"),
+    ({"keyed_groups": [{"parent_group": "{{ x }}", "key": "hcloud_name"}], "strict": True}, "'x' is undefined"),
     ({"timeout": 0}, "The timeout option must be more than 0"),
     ({"timeout": "soon"}, "'soon'"),
     ({"label_selector": "a b"}, "invalid input in field 'label_selector'"),

@@ -93,9 +93,10 @@ def test_one_server_may_come_from_several_sources(ansible, tmp_path):
 
 
 def test_a_source_that_fails_halfway_adds_no_host(ansible):
-    listing = ansible.list(ansible.source(strict=True, compose={"role": "hcloud_labels.role"}))
+    failing = ansible.source("b", strict=True, compose={"role": "hcloud_labels.role"})
+    listing = ansible.list(ansible.source("a", label_selector="role=worker"), failing)
     assert "Could not set role for host private" in listing.messages
-    assert listing.hosts == {}
+    assert list(listing.hosts) == ["w1.example.com"]
 
 
 def test_filters_that_match_nothing_are_named(ansible):

@@ -75,7 +75,8 @@ def test_servers_that_start_and_stop_matching_a_filter_hide_nothing():
         chance = random.Random(seed)
 
         def swap(ids, chance=chance):
-            ids[chance.randrange(len(ids))] = chance.choice(sorted(set(range(600)) - set(ids)))
+            for newcomer in chance.sample(sorted(set(range(600)) - set(ids)), 5):
+                ids[chance.randrange(len(ids))] = newcomer
 
         assert_nothing_hidden(ChangingList(range(0, 600, 2), swap), filtered=True)
 
