@@ -127,6 +127,7 @@ class AddressHolder:
     path: str
     what: str  # Such as "--advertise-address", "server" or "SAN".
     addresses: tuple[str, ...] = ()
+    own: bool = True  # False where another machine's address is no fault: a SAN, a kubeconfig's server, a VIP.
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,7 @@ class ControlPlane:
     holders: tuple[AddressHolder, ...] = ()
     has_ca_key: bool = False
     external_etcd: bool = False
+    unfinished_move: tuple[str, ...] = ()  # The old and the new address of an interrupted `readdress`.
 
 
 @dataclass(frozen=True)
