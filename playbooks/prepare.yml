@@ -1,7 +1,7 @@
 ---
 - name: Prepare nodes for their kubelet's first start
-  # A play with no hosts would succeed.
-  hosts: "{{ 'all' if groups['all'] else undef(hint='There is no host to prepare. Name an inventory with -i.') }}"
+  # A play with no hosts would succeed. On localhost, which is then never touched, the role can say what is missing.
+  hosts: "{{ 'all' if groups['all'] else 'localhost' }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:

@@ -44,7 +44,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host.hostname import running_hostname
+from ..module_utils._host.hostname import running_hostname, static_hostname
 from ..module_utils._host.hostname_guard import check_kubelet_keeps_its_name, hold_hostname, wanted_hostname
 from ..module_utils._host.module import TRANSACTION_OPTION, change_host
 from ..module_utils._host.observe import observe_host
@@ -57,8 +57,12 @@ def main() -> None:
     def stabilize(change: Transaction) -> dict[str, Any]:
         previous = running_hostname(change.system)
         name = wanted_hostname(change.system, module.params["name"])
-        if name != previous:
-            check_kubelet_keeps_its_name(observe_host(change.system).kubelet, previous, name)
+        replaced = previous
+        # Making a transient name static renames the host too. A repair pins the name within its transaction.
+        if name == previous and not module.params["transaction"]:
+            replaced = static_hostname(change.system) or previous
+        if name != replaced:
+            check_kubelet_keeps_its_name(observe_host(change.system).kubelet, replaced, name)
         hold_hostname(change, name)
         return {"name": name, "previous": previous}
 

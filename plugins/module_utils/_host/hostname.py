@@ -23,7 +23,8 @@ FORCED_DHCP_NAME = {
 _INSTANCE_DATA = "/run/cloud-init/instance-data.json"
 # Only these keys are taken from user-data, which holds secrets.
 _CLOUD_KEY = re.compile(
-    r"""^(preserve_hostname|prefer_fqdn_over_hostname|hostname|fqdn)[ \t]*:[ \t]+["']?([\w.-]+)""", re.MULTILINE
+    r"""^\ufeff?["']?(preserve_hostname|prefer_fqdn_over_hostname|hostname|fqdn)["']?[ \t]*:[ \t]+["']?([\w.-]+)""",
+    re.MULTILINE,
 )
 _FQDN_DISTROS = ("almalinux", "amazon", "centos", "cloudlinux", "eurolinux", "fedora", "miraclelinux", "rhel", "rocky")
 

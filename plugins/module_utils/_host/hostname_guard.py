@@ -64,12 +64,12 @@ def wanted_hostname(system: System, name: str | None) -> str:
     return running
 
 
-def check_kubelet_keeps_its_name(kubelet: Kubelet | None, running: str, name: str) -> None:
+def check_kubelet_keeps_its_name(kubelet: Kubelet | None, current: str, name: str) -> None:
     """A kubelet with no pinned name takes the hostname at its next start, and its credentials then fit no Node."""
-    if kubelet is None or name.lower() == running.lower():
+    if kubelet is None or name.lower() == current.lower():
         return
     # An unknown layout hides its credentials, so its running process is the only sign that it has joined.
-    registered = kubelet.registered_name or (running.lower() if kubelet.active and kubelet.write_refusal else None)
+    registered = kubelet.registered_name or (current.lower() if kubelet.active and kubelet.write_refusal else None)
     pinned = kubelet.next_start is not None and kubelet.next_start.node_name
     if registered and not pinned and name.lower() != registered:
         raise IdentityError(

@@ -182,7 +182,9 @@ def _keep_joined(host: Host, wishes: Wishes, view: HostView, kubelet: Kubelet) -
         return Prepared("It has joined.", joined=True, choice=choice)
     if not start.node_name:
         host.change("kubelet_identity", node_name=name, restart="never")
-    host.change("stable_hostname")
+    # In check mode the pin is not there, and without it the module refuses to keep another name than the Node's.
+    if start.node_name or not host.check_mode or view.hostname.running.lower() == name:
+        host.change("stable_hostname")
     pinned = parse_node_ip(start.node_ip).addresses
     settled = pinned and set(choice.addresses) <= set(pinned) and all(link_holding(view.network, ip) for ip in pinned)
     if not settled or (start.node_name and node_name(start, "") != name):

@@ -48,6 +48,7 @@ WRITERS = {
     "a dotted hostname": ({USER_DATA: "hostname: 'old.example.com' # why\r\n"}, [("cloud-init", "old")]),
     "a nested key": ({USER_DATA: "write_files:\n- content: |\n    hostname: secret\n"}, []),
     "preserved": ({VENDOR_DATA: "fqdn: old\n", DROP_IN: "preserve_hostname: True\n"}, []),
+    "saved on Windows": ({VENDOR_DATA: "fqdn: old\n", DROP_IN: '\ufeff"preserve_hostname": yes\r\n'}, []),
     "user-data beats a drop-in": (
         {USER_DATA: "hostname: old\npreserve_hostname: false\n", DROP_IN: "preserve_hostname: true\n"},
         [("cloud-init", "old")],

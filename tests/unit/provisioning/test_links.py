@@ -164,6 +164,13 @@ def test_a_side_effect_is_undone(system, what, damage):
     assert f"sh {UNDO_SCRIPT}" in system.commands
 
 
+def test_the_link_with_the_default_route_is_refused(system):
+    system.routes["-6"] = [{"dev": "ens10", "gateway": "fe80::1"}]
+    with pytest.raises(IdentityError, match="carries the default route"):
+        configure(system)
+    assert system.commands == []
+
+
 def test_a_late_confirmation_fails(system):
     configure(system, "run")
     system.path(UNDO_SCRIPT).unlink()
