@@ -41,13 +41,13 @@ lint: $(TEST_TOOLS)
 
 types: $(TEST_TOOLS)
 	cd $(COLLECTIONS) && $(TEST) mypy --config-file "$(CURDIR)/pyproject.toml" -p ansible_collections.nodeanchor.identity.plugins
-	$(TEST) mypy -p tests.lab -p tests.demo -m tests.toolchain
+	$(TEST) mypy -p tests.lab -p tests.demo -p tests.benchmarks -m tests.toolchain
 
 unit: $(TEST_TOOLS)
-	$(TEST) pytest -q -n 2
+	$(TEST) pytest -q -n 2 --dist loadgroup
 
 unit-newest: $(TEST_TOOLS) $(TOOLS)/newest.done
-	$(call using,newest) pytest -q -n 2
+	$(call using,newest) pytest -q -n 2 --dist loadgroup
 
 scenarios: $(TEST_TOOLS)
 	$(TEST) python -m tests.lab scenarios $(SCENARIOS)

@@ -145,6 +145,12 @@ class Transaction:
 
     def _restore(self, path: str, original: dict[str, Any] | None) -> None:
         file = self.system.path(path)
+        # Someone may have edited the file since we did. On a full disk the rollback matters more.
+        with contextlib.suppress(OSError):
+            displaced = self._backup(f"{path}.rolled-back")
+            if not displaced.exists():
+                displaced.parent.mkdir(parents=True, exist_ok=True)
+                replace_file(displaced, file.read_bytes(), 0o600)
         if original is None:
             file.unlink(missing_ok=True)
         elif "link" in original:

@@ -280,6 +280,9 @@ def make_plan(
 
     tried = {(_key(action.host, action.node), action.description) for action in attempted}
 
+    # A move comes back once the other hosts have followed it.
+    refused = {_key(action.host, action.node) for action in attempted if action.outcome is Outcome.HELD_BACK}
+
     def is_new(actions: Iterable[Action]) -> bool:
         return any((_key(action.host, action.node), action.description) not in tried for action in actions)
 
@@ -291,7 +294,7 @@ def make_plan(
         plan = _host_plan(member, by_machine.pop(key), known[key])
         if obstacle := _obstacle(plan, fleet, known[key]):
             held.extend(plan.actions(Outcome.HELD_BACK, obstacle))
-        elif is_new(plan.actions(Outcome.PLANNED)):
+        elif is_new(plan.actions(Outcome.PLANNED)) or ("readdress" in plan.resumes and key not in refused):
             plans.append(plan)
     return Plan(
         cluster=tuple(fix for fix in _merged(cluster) if is_new(cluster_actions(fix, Outcome.PLANNED))),

@@ -81,8 +81,13 @@ def _apply(site: Site, baseline: Baseline) -> None:
         rename.switch(site)
         return
     if plan.settings != Identity():
-        coming = [fix.address for fix in plan.all(ConfigureInterface)]
-        site.run("kubelet_identity", restart="never", assume_addresses=coming, **dataclasses.asdict(plan.settings))
+        site.run(
+            "kubelet_identity",
+            restart="never",
+            assume_addresses=[fix.address for fix in plan.all(ConfigureInterface)],
+            allow=["readdress"] if plan.readdress else [],
+            **dataclasses.asdict(plan.settings),
+        )
     if reregister.NOTE in site.notes:
         reregister.recreate(site)
     elif plan.external_mode or not plan.restarts:

@@ -1,4 +1,4 @@
-"""Fresh look-ups before a step that cannot be undone. The inventory may be cached, and absence from it proves nothing."""
+"""Fresh look-ups before a step that cannot be undone. The inventory may be stale, and absence proves nothing."""
 
 from __future__ import annotations
 

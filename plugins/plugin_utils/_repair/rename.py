@@ -1,4 +1,4 @@
-"""`rename_node`: drain a worker, give its kubelet credentials for the new name, and re-create its Node under that name."""
+"""`rename_node`: drain a worker, give its kubelet credentials for the new name, and re-create its Node."""
 
 from __future__ import annotations
 

@@ -1,0 +1,16 @@
+---
+name: test
+"on":
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - name: Run every test, the lab's too
+        run: sudo env CI=true make test
