@@ -1,4 +1,4 @@
-"""kubeadm's static pods and kubeconfigs, read as text: a node need not have a YAML parser, and edits keep every byte."""
+"""Static pods and kubeconfigs, read as text: a node need not have a YAML parser, and edits keep every other byte."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 
+from ..._model.errors import IdentityError
 from ..system import System
 
 KUBERNETES_DIRECTORY = "/etc/kubernetes"
@@ -28,7 +29,7 @@ _FLAG = re.compile(r"""--([a-z][\w-]*)(?:=|["']?\s*\n\s*-[ \t]+(?!["']?-))["']?(
 
 def values_of(key: str, text: str) -> list[str]:
     """The scalars of a YAML or JSON key, at any depth. `key` is a regular expression."""
-    return re.findall(rf"""(?<![\w./-])(?:{key})["']?:\s+["']?([^\s"',}}]+)""", _COMMENT.sub("", text))
+    return re.findall(rf"""(?<![\w./-])(?:{key})["']?:\s*["']?([^\s"',}}]+)""", _COMMENT.sub("", text))
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Manifest:
     path: str
     text: str
     flags: dict[str, str]
+
+    def flag(self, name: str) -> str:
+        if not self.flags.get(name):
+            raise IdentityError(f"{self.path} has no --{name}, so it is not a manifest that kubeadm wrote.")
+        return self.flags[name]
 
 
 @dataclass(frozen=True)
