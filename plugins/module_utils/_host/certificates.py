@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import calendar
 import hashlib
 import ipaddress
 import re
@@ -23,6 +24,7 @@ class Certificate:
     dns_names: tuple[str, ...]
     ips: tuple[str, ...]
     fingerprint: str  # SHA-256 of the DER, in hex.
+    expires: int = 0  # In seconds since the epoch.
 
 
 def read_certificates(system: System, path: str) -> list[Certificate]:
@@ -41,7 +43,7 @@ def parse_certificates(pem: str, source: str = "The text") -> list[Certificate]:
 def _certificate(der: bytes) -> Certificate:
     signed_part = _children(_children(der)[0])[0]
     fields = [(tag, content) for tag, content in _elements(signed_part) if tag != _VERSION]
-    _serial, _algorithm, _issuer, _validity, (_, subject), *rest = fields
+    _serial, _algorithm, _issuer, (_, validity), (_, subject), *rest = fields
     attributes = [_children(attribute) for part in _children(subject) for attribute in _children(part)]
     common_names = [value.decode("utf-8", "replace") for oid, value in attributes if oid == _COMMON_NAME]
     extensions = [_children(each) for tag, body in rest if tag == _EXTENSIONS for each in _children(_children(body)[0])]
@@ -51,7 +53,14 @@ def _certificate(der: bytes) -> Certificate:
         dns_names=tuple(value.decode("ascii", "replace") for tag, value in names if tag == _DNS_NAME),
         ips=tuple(str(ipaddress.ip_address(value)) for tag, value in names if tag == _IP_ADDRESS),
         fingerprint=hashlib.sha256(der).hexdigest(),
+        expires=_moment(_children(validity)[1].decode("ascii")),
     )
+
+
+def _moment(text: str) -> int:
+    """Up to 2049 the year has two digits."""
+    year, rest = int(text[:-11]), [int(pair) for pair in re.findall("..", text[-11:-1])]
+    return calendar.timegm((year + 2000 if year < 100 else year, *rest))
 
 
 def _children(der: bytes) -> list[bytes]:

@@ -51,7 +51,7 @@ def _running(system: System, manifests: dict[str, Manifest]) -> list[int]:
             if component not in manifests:
                 continue
             flag = _MARKS[component]
-            value = manifests[component].flags.get(flag)
+            value = manifests[component].flags.get(flag, "")
             marked = f"--{flag}={value}" in arguments or (f"--{flag}", value) in zip(arguments, arguments[1:])
             if marked and os.readlink(system.path(f"{directory}/ns/net")) == host_network:
                 pids.append(int(posixpath.basename(directory)))
