@@ -14,26 +14,6 @@
   run_once: true # noqa: run-once[task]
   when: _nodeanchor_result.failure != ""
 
-- name: End with the report
-  ansible.builtin.meta: end_role
-  when: _nodeanchor_result.concluded
-
-- name: Repair the CCM and what has no host
-  nodeanchor.identity._repair:
-    part: cluster
-  run_once: true # noqa: run-once[task]
-
-- name: Repair the workers, a batch at a time
-  nodeanchor.identity._repair:
-    part: workers
-
-- name: Repair the control planes, one at a time
-  nodeanchor.identity._repair:
-    part: control_planes
-
-- name: Follow a control plane that has moved
-  nodeanchor.identity._repair:
-    part: errands
-
-- name: Look again
-  ansible.builtin.include_tasks: main.yml
+- name: Carry out the plan
+  ansible.builtin.include_tasks: round.yml
+  when: not _nodeanchor_result.concluded
