@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...module_utils._model.errors import IdentityError
 
-# 5000 Nodes are about 100 MiB as `kubectl get -o json` prints them.
+# As `kubectl get -o json` prints them, 5000 Nodes with ten images each are about 30 MiB.
 SIZE_LIMIT = 512 * 2**20
 
 
