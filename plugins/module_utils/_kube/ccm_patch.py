@@ -147,6 +147,7 @@ def _rollout_obstacle(kube: Kube, workload: Workload, wanted: Object) -> str | N
     problems = [_pod_problem(pod) for pod in pods if _is_new(pod, wanted)]
     if any(problems):
         return next(filter(None, problems))
+    counts: tuple[str, ...]
     if workload.kind == "Deployment":
         desired, counts = raw["spec"].get("replicas", 1), ("replicas", "updatedReplicas", "availableReplicas")
     else:

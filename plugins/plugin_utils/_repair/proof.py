@@ -51,7 +51,7 @@ def confirm_own_server(site: Site, provider_id: str) -> None:
     public = (record["public_net"]["ipv4"] or {}).get("ip")
     links = view.network.links
     # A fresh record's public address is its own; a private one can recur in another network.
-    if not own and not any(link.mac in macs or public in (each.ip for each in link.addresses) for link in links):
+    if not own and not any(link.mac in macs or public in {each.ip for each in link.addresses} for link in links):
         raise Refusal(f"Server {wanted} has neither a MAC nor the public address of this host. Refresh the inventory.")
 
 

@@ -49,7 +49,7 @@ class Action(ActionBase, ABC):
     @abstractmethod
     def act(self) -> Result: ...
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
         self.variables = Variables(self.task_vars, self._templar)

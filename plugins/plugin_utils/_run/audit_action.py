@@ -112,5 +112,5 @@ class AuditAction(Action, ABC):
 
 def screen() -> tuple[int, bool]:
     """The width, and whether to use colour. A worker's own stdout is not the terminal."""
-    width = shutil.get_terminal_size().columns if "COLUMNS" in os.environ else Display().columns + 1
+    width = shutil.get_terminal_size().columns if "COLUMNS" in os.environ else (Display().columns or 79) + 1
     return width, bool(color.ANSIBLE_COLOR) and not os.environ.get("NO_COLOR")
