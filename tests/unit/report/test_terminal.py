@@ -82,6 +82,13 @@ def test_a_healthy_fleet_is_two_lines():
     assert render(report, 80, colour=False) == "1000 nodes with no finding\n\nCLEAN  1000 nodes: no findings."
 
 
+@pytest.mark.parametrize(("row", "missing"), [(NodeRow("w1", None), "hosts"), (NodeRow(None, "w1", "k3s"), "cluster")])
+def test_a_row_that_lacks_a_whole_view_does_not_look_healthy(row, missing):
+    report = build_report(Verdict((row,), unchecked=(Unchecked(missing, "no access"),)))
+
+    assert render(report, 80, colour=False).splitlines()[1].endswith("partly checked")
+
+
 def test_foreign_text_cannot_drive_the_terminal_or_forge_a_line():
     text = "a\x1b[2J\x9b\x07\u202e\r\nCLEAN"
     action = Action(text, text, Outcome.FAILED, text, detail=text)

@@ -83,7 +83,8 @@ class Report:
         for row in self.nodes:
             keys = dict.fromkeys([(row.node, row.host), (row.node, None), (None, row.host)])
             findings = [finding for key in keys if any(key) for finding in by_subject.get(key, ())]
-            states.append((row, findings, row.node in gaps or row.host in gaps))
+            lacks_view = (row.layout is None and "hosts" in gaps) or (row.node is None and "cluster" in gaps)
+            states.append((row, findings, lacks_view or row.node in gaps or row.host in gaps))
         return states
 
 
