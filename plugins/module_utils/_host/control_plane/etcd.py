@@ -55,8 +55,12 @@ class Survey:
     problems: tuple[str, ...]
 
     @property
+    def voters(self) -> int:
+        return sum(not member.learner for member in (self.own, *self.others))
+
+    @property
     def quorum(self) -> int:
-        return sum(not member.learner for member in (self.own, *self.others)) // 2 + 1
+        return self.voters // 2 + 1
 
     @property
     def healthy_others(self) -> list[str]:

@@ -202,11 +202,11 @@ class Move:
         if survey.others and len(survey.healthy_others) < survey.quorum:
             remedy = (
                 "Join a third control plane first, or remove this member and join it again"
-                if len(survey.others) == 1
+                if survey.voters <= 2
                 else "Bring the other members back first; if they are gone, restore a snapshot on one control plane"
             )
             raise IdentityError(
-                f"etcd would have no quorum during the move: it needs {survey.quorum} of its {len(survey.others) + 1} "
+                f"etcd would have no quorum during the move: it needs {survey.quorum} of its {survey.voters} "
                 f"members, and {len(survey.healthy_others)} of the others are healthy"
                 f"{''.join(f'; {problem}' for problem in survey.problems)}. {remedy}. See {RUNBOOK}."
             )
