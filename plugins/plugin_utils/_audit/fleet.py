@@ -105,6 +105,19 @@ class Member:
     def control_plane(self) -> ControlPlane | None:
         return self.view.control_plane if self.view else None
 
+    @property
+    def unfinished_move(self) -> tuple[str, ...]:
+        """The old and the new address of an interrupted `readdress`."""
+        return self.control_plane.unfinished_move if self.control_plane else ()
+
+    @property
+    def is_no_node(self) -> bool:
+        """A virtual kubelet has no machine, and the kubelet of an etcd host only runs static pods."""
+        if self.node:
+            return self.node.labels.get("type") == "virtual-kubelet"
+        plane = self.control_plane
+        return bool(plane and plane.etcd_peer_address and not (plane.advertise_address or self.registered_name))
+
     @cached_property
     def host_network(self) -> HostNetwork | None:
         return self.view.network if self.view and self.view.network.links else None
@@ -275,8 +288,12 @@ class Fleet:
 
     @cached_property
     def judged(self) -> tuple[Member, ...]:
-        """Without those that one finding says all about."""
-        return tuple(member for member in self.members if not (member.is_leftover or member.in_other_cluster))
+        """Without those that one finding says all about, and those that have no node identity."""
+        return tuple(
+            member
+            for member in self.members
+            if not (member.is_leftover or member.in_other_cluster or member.is_no_node)
+        )
 
     def with_node(self) -> Iterator[tuple[Member, Node]]:
         return ((member, member.node) for member in self.judged if member.node)

@@ -58,6 +58,10 @@ class Holds:
             return manual("The repair needs root on the host. Run with --become.")
         if not remedy.has(*_RESTARTING):
             return remedy
+        if member.unfinished_move:
+            # Half moved is worse than either end, and the move checks each of its steps itself.
+            move = settle_address(self._fleet, member)
+            return move if remedy in (move, set_kubelet()) else manual("First finish the move, with readdress.")
         remedy = self._with_safe_start(member, member.kubelet, remedy)
         if remedy.refusal:
             return remedy
@@ -146,12 +150,7 @@ def _has_fault(member: Member, *settings: str) -> bool:
 
 
 def _address_is_unsettled(member: Member) -> bool:
-    plane = member.control_plane
-    if (
-        member.lost_control_plane_ips
-        or (plane and plane.unfinished_move)
-        or _has_fault(member, "node_ip", "flannel_iface")
-    ):
+    if member.lost_control_plane_ips or _has_fault(member, "node_ip", "flannel_iface"):
         return True
     return bool(member.joined and pending_address(member)) or leaves_etcd(member) is not None
 

@@ -92,7 +92,9 @@ def _is_lost(member: Member, ip: str, neighbourhood: Neighbourhood) -> bool:
 
 
 def in_network(attachment: Attachment, ip: str) -> bool:
-    return ips.within(ip, [attachment.ip_range]) if attachment.ip_range else ips.neighbours(attachment.ip, ip)
+    """Where Hetzner hands out addresses. A network's range is often far wider, and a VPN may lie within it."""
+    cidrs = attachment.subnets or ((attachment.ip_range,) if attachment.ip_range else ())
+    return ips.within(ip, cidrs) if cidrs else ips.neighbours(attachment.ip, ip)
 
 
 def _attachments(member: Member) -> tuple[Attachment, ...]:
@@ -175,9 +177,8 @@ def _wanted(member: Member, network: Network, choice: Choice | None, current: Se
 
 
 def _target(member: Member, placement: Placement) -> tuple[tuple[str, ...], str]:
-    plane = member.control_plane
-    if plane and plane.unfinished_move:
-        return _merged(member, placement.current, plane.unfinished_move[1:]), ""
+    if member.unfinished_move:
+        return _merged(member, placement.current, member.unfinished_move[1:]), ""
     base = ips.replacing(placement.current, member.lost_control_plane_ips) or member.lost_control_plane_ips[:1]
     lost = {*placement.lost, *member.lost_control_plane_ips}
     if placement.declared or not base:

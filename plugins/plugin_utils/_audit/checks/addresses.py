@@ -17,6 +17,7 @@ from ..wording import commas, listed
 from .registry import Problem, check
 
 _NO_LINK = ("interface-missing", "interface-unconfigured")
+_CONTROL_PLANE = ("control-plane-address-stale", "etcd-peer-mismatch")
 
 
 def _status_only(fleet: Fleet, member: Member, remedy: Remedy) -> Remedy | None:
@@ -30,7 +31,7 @@ def _status_only(fleet: Fleet, member: Member, remedy: Remedy) -> Remedy | None:
     return patch if patch.fixes else None
 
 
-@check("address-stale", Severity.ERROR, unless=(*_NO_LINK, "etcd-peer-mismatch", "ccm-rejects-node-ip"))
+@check("address-stale", Severity.ERROR, unless=(*_NO_LINK, *_CONTROL_PLANE, "ccm-rejects-node-ip"))
 def stale_internal_ip(fleet: Fleet) -> Iterator[Problem]:
     """The Node's InternalIP is not the machine's, by the host, else the cloud record or the kubelet's annotation.
     A kubelet in external mode never replaces an address, and its Node stays Ready.
@@ -57,7 +58,11 @@ def _is_misplaced(member: Member) -> bool:
     return bool(placement.declared and placement.target and placement.current not in ((), placement.target))
 
 
-@check("address-unexpected", Severity.ERROR, unless=("address-stale", "address-missing", "ccm-rejects-node-ip"))
+@check(
+    "address-unexpected",
+    Severity.ERROR,
+    unless=("address-stale", "address-missing", "control-plane-address-stale", "ccm-rejects-node-ip"),
+)
 def unexpected_internal_ip(fleet: Fleet) -> Iterator[Problem]:
     """The machine has the address, and it is the wrong one: public, NAT, VIP, floating, alias or in another network.
     It is a warning where the network was only inferred: from the CCM, the server's only one, or the other Nodes.
@@ -108,7 +113,7 @@ def _expectation(member: Member) -> tuple[tuple[str, ...], str]:
     if placement.network and not unknown:
         return ips.replacing(placement.current, placement.wanted), placement.network.name
     own = [found.ip for found in member.candidates]
-    if len(own) > 0 and not member.next_ips and member.address_owner in (Owner.KUBELET, Owner.EMBEDDED):
+    if not member.next_ips and member.address_owner in (Owner.KUBELET, Owner.EMBEDDED):
         link = member.link_with(placement.current[0])
         beside = [found.ip for found in member.candidates if found.link == link]
         if placement.current[0] not in own and beside:

@@ -21,7 +21,9 @@ def _problems(fleet: Fleet, code: str) -> Iterator[Problem]:
     for fault in patch.faults:
         if fault.code == code:
             stays = any((other.code, other.subject) == (code, fault.subject) for other in patch.remaining)
-            remedy = manual(fault.advice) + note(lasting_setting(patch.fix)) if stays else patch_ccm(fleet)
+            remedy = patch_ccm(fleet)
+            if stays and (patch.refusal is None or fault.message in patch.refusal):
+                remedy = manual(fault.advice) + note(lasting_setting(patch.fix))
             yield Problem(None, fault.message, remedy, ccm.source, fault.expected, fault.found)
 
 

@@ -20,17 +20,19 @@ def address_stale(fleet: Fleet) -> Iterator[Problem]:
 
     Repair: `readdress`, for kubeadm with its CA keys; manual otherwise.
     """
-    for member, _ in fleet.with_kubelet():
-        plane = member.control_plane
-        old = plane and (plane.unfinished_move[:1] or member.lost_control_plane_ips)
-        if plane and old:
-            places = dict.fromkeys(holder.path for holder in plane.holders if set(holder.addresses) & set(old))
+    for member in fleet.members:
+        plane, old = member.control_plane, member.unfinished_move[:1] or member.lost_control_plane_ips
+        if plane and old and not member.in_other_cluster:
+            places: dict[str, list[str]] = {}
+            for holder in plane.holders:
+                if not set(old).isdisjoint(holder.addresses):
+                    places.setdefault(holder.path, []).append(holder.what)
             what = "has not finished its move from" if plane.unfinished_move else "is still configured for the lost"
             yield Problem(
                 member,
                 f"The control plane {what} {listed(old)}: its etcd member and API server cannot serve there",
                 settle_address(fleet, member),
-                ", ".join(places) or "/etc/kubernetes",
+                "; ".join(f"{path} ({', '.join(whats)})" for path, whats in places.items()) or "/etc/kubernetes",
                 commas(member.placement.target) or None,
                 commas(old),
             )

@@ -117,7 +117,7 @@ def setting_shadowed(fleet: Fleet) -> Iterator[Problem]:
     for member, kubelet in fleet.with_kubelet():
         for shadowed in kubelet.shadowed:
             effective = getattr(member.next_start, shadowed.setting, None)
-            if _same(shadowed.value, effective) or (effective and _is_obsolete(member, shadowed)):
+            if not shadowed.value or _same(shadowed.value, effective) or (effective and _is_obsolete(member, shadowed)):
                 continue
             message = f"This {flag(shadowed.setting)} has no effect: {shadowed.reason}"
             remedy = _unshadow(fleet, member, shadowed)
@@ -130,12 +130,8 @@ def _same(one: str | None, other: str | None) -> bool:
 
 def _is_obsolete(member: Member, shadowed: ShadowedSetting) -> bool:
     """The winner is right, and was meant to win."""
-    placement = member.placement
-    if shadowed.setting == "node_ip" and member.next_ips == placement.target:
-        written = usable_ips(shadowed.value)
-        cidrs = placement.network.cidrs if placement.network else ()
-        outside = placement.declared and not any(ips.within(ip, cidrs) for ip in written)
-        return bool(member.declared.node_ips) or outside or not member.held.issuperset(written)
+    if shadowed.setting == "node_ip":
+        return member.next_ips == member.placement.target and _is_ruled_out(member, usable_ips(shadowed.value))
     if shadowed.setting == "node_name":
         return member.next_name == member.registered_name and member.declared.node_name != shadowed.value
     if shadowed.setting == "provider_id":
@@ -145,9 +141,16 @@ def _is_obsolete(member: Member, shadowed: ShadowedSetting) -> bool:
     return shadowed.setting == "flannel_iface" and not member.start_faults
 
 
+def _is_ruled_out(member: Member, node_ips: tuple[str, ...]) -> bool:
+    network = member.placement.network
+    outside = network is not None and network.declared and not any(ips.within(ip, network.cidrs) for ip in node_ips)
+    return bool(member.declared.node_ips) or outside or not member.held.issuperset(node_ips)
+
+
 def _unshadow(fleet: Fleet, member: Member, shadowed: ShadowedSetting) -> Remedy:
     if shadowed.setting == "node_ip":
-        if member.placement.declared or usable_ips(shadowed.value) == member.placement.target:
+        written = usable_ips(shadowed.value)
+        if written == member.placement.target or (member.placement.declared and _is_ruled_out(member, written)):
             return settle_address(fleet, member)
         return manual("Remove it or, if it is the right address, declare it as nodeanchor_node_ip and run the repair.")
     if shadowed.setting == "node_name" and _same(shadowed.value, member.name_to_pin):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._model.cluster import NodeAddress
-from ....module_utils._model.host import Link
+from ....module_utils._model.host import ControlPlane, Link
 from ....module_utils._model.interface import Status
 from ....module_utils._model.start import find_link
 from .. import ips
@@ -22,6 +22,8 @@ _KUBEADM_LAYOUTS = ("kubeadm", "kubeone", "kubespray")
 def settle_address(fleet: Fleet, member: Member, with_control_plane: bool = False) -> Remedy:
     """Pin the target, and bring along all that has to follow it."""
     placement = member.placement
+    if member.unfinished_move:
+        return opt_in(OptIn.READDRESS, Readdress(*member.unfinished_move))
     if not placement.target:
         return manual(placement.obstacle)
     if refusal := _doubt(member):
@@ -89,8 +91,6 @@ def _control_plane(member: Member, even_if_working: bool) -> Remedy:
     if member.is_rancher:
         return _rancher_server(member)
     plane, placement = member.control_plane, member.placement
-    if plane and plane.unfinished_move:
-        return opt_in(OptIn.READDRESS, Readdress(*plane.unfinished_move))
     moves = placement.target != placement.current and member.joined
     if not (moves or even_if_working or member.lost_control_plane_ips):
         return NOTHING
@@ -99,16 +99,29 @@ def _control_plane(member: Member, even_if_working: bool) -> Remedy:
             return NOTHING  # Its kubelet is there already, and only the Node lags.
         return manual("Move this control plane with its installer: its manifests could not be read.")
     by_family = {ips.family(ip): ip for ip in placement.target}
+    if any(ips.family(ip) not in by_family for ip in member.lost_control_plane_ips):
+        return manual("A control plane cannot move to another address family. Give the host its old address back.")
     old = [ip for ip in member.control_plane_ips if by_family.get(ips.family(ip), ip) != ip]
     if not old:
         return NOTHING
-    if member.kubelet.layout not in _KUBEADM_LAYOUTS or (plane.external_etcd and plane.etcd_peer_address in old):
-        return manual("Give the host its old address back, or replace this control plane with its installer.")
-    if not plane.has_ca_key:
-        return manual("New certificates need the CA keys. Copy them to the host, or give it its old address back.")
-    if len(old) > 1:
-        return manual(f"Its manifests use several addresses ({listed(old)}). Make them agree on one first.")
+    if obstacle := _readdress_obstacle(member, plane, old):
+        return manual(f"{obstacle} See docs/readdress.md.")
     return opt_in(OptIn.READDRESS, Readdress(old[0], by_family[ips.family(old[0])]))
+
+
+def _readdress_obstacle(member: Member, plane: ControlPlane, old: list[str]) -> str | None:
+    etcd_servers = [ip for holder in plane.holders if holder.what == "--etcd-servers" for ip in holder.addresses]
+    if not (member.kubelet and member.kubelet.layout in _KUBEADM_LAYOUTS and plane.advertise_address):
+        return "Give the host its old address back, or replace this control plane with its installer."
+    if plane.external_etcd and old[0] in etcd_servers:
+        return f"First move the external etcd member on {old[0]}."
+    if not plane.has_ca_key:
+        return "New certificates need the CA keys. Copy them from another control plane."
+    if len(old) > 1:
+        return f"Its manifests use several addresses ({listed(old)}). Make them agree on one first."
+    if member.restart_blocker:
+        return f"The CCM would delete the Node during the move: {member.restart_blocker}. Re-register it first."
+    return None
 
 
 def _rancher_server(member: Member) -> Remedy:
