@@ -112,7 +112,7 @@ def install(host: "Host", files: Mapping[str, str], unit: str = "kubelet.service
     host.run(
         f"systemctl disable --now --quiet kubelet.service || true; systemctl stop {units} 2>/dev/null || true\n"
         f"rm -rf {{/etc,/usr/lib,/usr/local/lib}}/systemd/system/{{,multi-user.target.wants/}}{units}{{,.d,.env}}\n"
-        "rm -rf /etc/{default,sysconfig}/kubelet /etc/kubeone /etc/rancher /var/lib/rancher"
+        f"rm -rf /etc/{{default,sysconfig}}/kubelet {KUBEADM_FLAGS} /etc/kubeone /etc/rancher /var/lib/rancher"
     )
     for path, text in files.items():
         host.write(path, text, 0o755 if text.startswith("#!") else 0o644)

@@ -20,6 +20,7 @@ import yaml
 PROGRAM = Path(sys.argv[0]).name
 DATA = Path("/var/lib/rancher", PROGRAM)
 KUBECONFIG = Path("/etc/kubernetes/kubelet.conf")
+CA, CLIENT_CERTIFICATE = "/etc/kubernetes/pki/ca.crt", "/var/lib/kubelet/pki/kubelet-client-current.pem"
 
 
 def flags_from_files() -> list[str]:
@@ -71,6 +72,7 @@ def run_etcd(name: str, address: str) -> None:
     member = (directory / "name").read_text()
     settings = {"name": member, "data-dir": str(directory), "initial-cluster": f"{member}={peer}"}
     settings |= {"initial-advertise-peer-urls": peer, "listen-peer-urls": peer}
+    settings |= {"advertise-client-urls": f"http://{address}:2379", "listen-client-urls": "http://127.0.0.1:2379"}
     (directory / "config").write_text(yaml.safe_dump(settings))
     etcd = subprocess.Popen(["etcd", f"--config-file={directory}/config"])
     while not (members := ask("etcdctl", "member", "list", "--write-out=json")):
@@ -84,17 +86,16 @@ def publish_addresses(options: argparse.Namespace) -> None:
     """What the embedded cloud controller does."""
     kinds = {"InternalIP": options.node_ip, "ExternalIP": options.node_external_ip, "Hostname": [options.node_name]}
     patch = {"status": {"addresses": [{"type": kind, "address": each} for kind in kinds for each in kinds[kind]]}}
-    command = ["kubectl", f"--kubeconfig={KUBECONFIG}", "patch", "node", options.node_name, "--subresource=status"]
-    while subprocess.run([*command, "--type=merge", f"--patch={json.dumps(patch)}"]).returncode:
+    server = yaml.safe_load(KUBECONFIG.read_text())["clusters"][0]["cluster"]["server"]
+    command = ["curl", "--silent", "--fail", "--output", "/dev/null", "--cacert", CA, "--cert", CLIENT_CERTIFICATE]
+    command += ["--request", "PATCH", "--header", "Content-Type: application/merge-patch+json", "--data"]
+    while subprocess.run([*command, json.dumps(patch), f"{server}/api/v1/nodes/{options.node_name}/status"]).returncode:
         time.sleep(1)
 
 
 def start_kubelet(options: argparse.Namespace) -> subprocess.Popen[bytes]:
     (DATA / "agent").mkdir(parents=True, exist_ok=True)
-    for name, source in (
-        ("client-kubelet.crt", "/var/lib/kubelet/pki/kubelet-client-current.pem"),
-        ("server-ca.crt", "/etc/kubernetes/pki/ca.crt"),
-    ):
+    for name, source in (("client-kubelet.crt", CLIENT_CERTIFICATE), ("server-ca.crt", CA)):
         (DATA / "agent" / name).write_text(Path(source).read_text())
     arguments = {"config": "/var/lib/kubelet/config.yaml", "kubeconfig": str(KUBECONFIG)}
     arguments |= {"hostname-override": options.node_name, "node-ip": ",".join(options.node_ip)}

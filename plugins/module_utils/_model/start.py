@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ipaddress
 import re
-from dataclasses import dataclass, replace
-from typing import Iterable, Iterator, Union
+from dataclasses import replace
+from typing import Iterable, Iterator, NamedTuple, Union
 
 from .host import HostNetwork, Identity, Link
 
@@ -18,8 +18,7 @@ _SUBDOMAIN = re.compile(rf"{_LABEL}(\.{_LABEL})*")
 _LONGEST_NAME = 63
 
 
-@dataclass(frozen=True)
-class NodeIps:
+class NodeIps(NamedTuple):
     """A node-ip value as the kubelet reads it."""
 
     addresses: tuple[str, ...] = ()  # Canonical, in order. None left means autodetection.
@@ -28,8 +27,7 @@ class NodeIps:
     error: str | None = None  # Why the kubelet exits.
 
 
-@dataclass(frozen=True)
-class StartFault:
+class StartFault(NamedTuple):
     setting: str  # A field name of Identity.
     message: str  # A clause, with no full stop.
     exits: bool  # If not, the process runs, but its Node does not get what the setting says.

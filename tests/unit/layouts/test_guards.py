@@ -44,6 +44,11 @@ def test_a_renamed_host_is_restarted_only_with_its_name_pinned(worker, refused):
     assert worker.apply(node_name="w2", allow=["rename_node"])["running"]["node_name"] == "w2"
 
 
+def test_a_kubelet_with_no_client_certificate_keeps_the_name_that_it_runs_under(worker, refused):
+    worker.start().path("/var/lib/kubelet/pki/kubelet-client-current.pem").unlink()
+    refused("registered as w1", node_name="w2")
+
+
 def test_unreadable_credentials_stop_the_module(worker, refused):
     pem = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n"
     worker.put({"/var/lib/kubelet/pki/kubelet-client-current.pem": pem})

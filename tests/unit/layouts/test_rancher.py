@@ -26,9 +26,7 @@ def agent(host, config="", arguments=(), **drop_ins):
 def server(host, config="", peer=None):
     host.put({**layouts.rancher("k3s", "server", config), "/var/lib/rancher/k3s/server/tls/server-ca.crt": ""})
     if peer:
-        host.put(
-            {f"{ETCD}/member/wal/0.wal": "", f"{ETCD}/config": f"initial-advertise-peer-urls: https://{peer}:2380"}
-        )
+        host.put({f"{ETCD}/member/wal/0.wal": "", f"{ETCD}/config": f"advertise-client-urls: https://{peer}:2379"})
     return host
 
 
@@ -148,6 +146,17 @@ def test_options_that_the_program_would_reject_are_refused(host, refused):
     refused("no setting for flannel_iface", flannel_iface="ens10")
     refused("agent node has no setting for advertise_address", advertise_address=PRIVATE)
     assert host.apply(external_ip=PUBLIC, cloud_provider="")["next_start"] == asdict(Identity(external_ip=PUBLIC))
+
+
+def test_a_provider_that_rke2_bundles_is_an_external_one_and_stays(host):
+    result = host.put(layouts.rancher("rke2", "agent", "cloud-provider-name: harvester")).apply(
+        cloud_provider="external"
+    )
+    assert (result["changed"], result["next_start"]["cloud_provider"]) == (False, "external")
+
+
+def test_an_agent_that_never_registered_may_take_any_name(host):
+    assert host.put(layouts.rancher("k3s", "agent", "")).start(AGENT).apply(node_name="w2")["restarted"]
 
 
 def test_with_node_id_is_part_of_the_name(host, refused):

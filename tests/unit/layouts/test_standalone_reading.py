@@ -140,6 +140,13 @@ def test_what_needs_root_is_unchecked_and_the_rest_is_read(worker):
     assert [DEFAULTS in view.unchecked[0], "kubelet.conf needs root" in view.unchecked[1]] == [True, True]
 
 
+def test_a_huge_file_is_unchecked_and_not_written(worker, refused):
+    view = worker.start().put({DEFAULTS: "#" * 300_000}).observe()
+    assert (view.kubelet.next_start, view.kubelet.running) == (None, Identity())
+    assert "larger than 256 KiB" in view.unchecked[0]
+    refused("larger than 256 KiB", node_ip=PRIVATE)
+
+
 def test_a_kubelet_that_has_not_joined_does_not_count_as_running(host):
     kubelet = host.put(layouts.kubeadm()).start().kubelet
     assert (kubelet.active, kubelet.running) == (False, None)

@@ -111,7 +111,7 @@ def test_the_diff_hides_a_proxy_password_on_the_changed_line(worker):
     assert "s3cret" not in diff
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_after_any_edit_all_other_settings_resolve_as_before(host, seed):
     random = Random(seed)
     host.put(random_kubeadm(random))

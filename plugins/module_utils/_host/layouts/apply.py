@@ -21,10 +21,9 @@ from .edit import with_setting
 from .guards import Change, check_change
 from .kubelet import control_plane_of, lasting_setting, observe_kubelet, resolve_name, running_start
 from .rancher import options_of
-from .rancher_config import BrokenConfig
 from .rancher_server import advertised_address, node_address
 from .request import Request
-from .settings import Start
+from .settings import BrokenConfig, Start
 from .standalone import FLAGS
 
 # Kept in the transaction from an edit to the restart, for a service whose process cannot be read.

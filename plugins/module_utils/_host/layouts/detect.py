@@ -12,8 +12,7 @@ from ..service import ServiceState, service_states
 from ..system import System
 from ..systemd.unit import Unit, find_unit
 from . import foreign
-from .installers import INSTALLERS, KUBEADM, UNIT, with_kubeadm_installed
-from .rancher import rancher_drop_in, resolve_rancher
+from .installers import INSTALLERS, KUBEADM, UNIT, rancher_drop_in, with_kubeadm_installed
 from .settings import Start
 from .standalone import resolve_unit
 
@@ -43,6 +42,8 @@ class Layout(NamedTuple):
         if not self.predictable:
             raise IdentityError("The kubelet's next start cannot be predicted: no systemd unit runs it directly.")
         if self.rancher:
+            from .rancher import resolve_rancher  # A node compiles what it imports, at every run.
+
             return resolve_rancher(disk, self.name, Unit(disk, self.unit) if self.unit else None)
         return resolve_unit(disk, Unit(disk, UNIT), self.generated)
 
@@ -75,7 +76,7 @@ def _units(disk: Disk) -> list[str]:
     usual = [UNIT, "k3s.service", "k3s-agent.service", "rke2-server.service", "rke2-agent.service", *foreign.UNITS]
     paths = {name: find_unit(disk, name) for name in (*usual, *named)}
     # A masked unit is a link to /dev/null.
-    return [name for name, path in paths.items() if path and disk.read(path)]
+    return [name for name, path in paths.items() if path and disk.system.path(path).stat().st_size]
 
 
 def _standing(disk: Disk, unit: str, state: ServiceState) -> tuple[bool, bool, bool]:

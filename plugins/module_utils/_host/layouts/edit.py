@@ -13,10 +13,9 @@ from ..disk import Disk, Span
 from ..systemd.environment_file import Assignment
 from ..systemd.unit import Unit
 from .detect import Layout
-from .installers import DROP_INS, UNIT
-from .rancher import LISTS, options_of, rancher_drop_in
-from .rancher_config import BrokenConfig
-from .settings import Start, Written
+from .installers import DROP_INS, UNIT, rancher_drop_in
+from .rancher import LISTS, options_of
+from .settings import BrokenConfig, Start, Written
 from .standalone import FLAGS
 
 _FLAG_OF = {setting: flag for flag, setting in FLAGS.items()}

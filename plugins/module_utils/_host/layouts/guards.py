@@ -47,8 +47,8 @@ def _values_fit_the_host(change: Change) -> None:
 
 def _name_stays(change: Change) -> None:
     registered, name = change.kubelet.registered_name, node_name(change.after, change.hostname)
-    if registered is None and change.kubelet.running:  # It signs in with a token.
-        registered = node_name(change.kubelet.running, change.hostname)
+    if registered is None and change.kubelet.running and change.kubelet.layout not in RANCHER_LAYOUTS:
+        registered = node_name(change.kubelet.running, change.hostname)  # It signs in with a token.
     if registered in (None, name):
         return
     if "node_name" in change.request.settings:

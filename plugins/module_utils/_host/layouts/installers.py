@@ -1,4 +1,4 @@
-"""What differs between the installers that run a kubelet straight from a systemd unit."""
+"""What differs between installers, as data."""
 
 from __future__ import annotations
 
@@ -50,6 +50,10 @@ INSTALLERS = (
     ),
     KUBEADM,
 )
+
+
+def rancher_drop_in(distribution: str) -> str:
+    return f"/etc/rancher/{distribution}/config.yaml.d/50-rancher.yaml"
 
 
 def with_kubeadm_installed(disk: Disk) -> Disk:

@@ -9,14 +9,12 @@ from typing import Iterator
 from ..._model.errors import IdentityError
 from ..._model.host import ControlPlane, HostNetwork, Identity, Kubelet
 from ..._model.start import node_name, parse_node_ip
-from ..control_plane.observe import observe_control_plane
+from ..disk import Disk
 from ..system import System
 from .credentials import with_credentials
 from .detect import Layout
 from .foreign import process_start, read_process
-from .rancher_config import BrokenConfig
-from .rancher_server import observe_server
-from .settings import Start
+from .settings import BrokenConfig, Start
 
 
 @contextlib.contextmanager
@@ -94,10 +92,17 @@ def lasting_setting(layout: Layout, start: Start | None) -> str | None:
 def control_plane_of(
     system: System, layout: Layout | None, start: Start | None, network: HostNetwork
 ) -> ControlPlane | None:
+    """A node compiles what it imports at every run, so a worker imports neither reader."""
     if layout is None or not layout.rancher:
+        if not Disk(system).names("/etc/kubernetes/manifests"):
+            return None
+        from ..control_plane.observe import observe_control_plane
+
         return observe_control_plane(system)
     if start is None or layout.server is False:
         return None
+    from .rancher_server import observe_server
+
     return observe_server(system, start.data_directory, start.identity, network, layout.service.state == "active")
 
 

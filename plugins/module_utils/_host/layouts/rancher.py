@@ -10,8 +10,9 @@ from ..._model.host import Identity, ShadowedSetting
 from ..._model.start import parse_node_ip
 from ..disk import Disk
 from ..systemd.unit import Unit
-from .rancher_config import BrokenConfig, config_files, merge, read_options
-from .settings import Credentials, Start, Written, last_wins, parse_flags, worth_reporting
+from .installers import rancher_drop_in
+from .rancher_config import config_files, merge, read_options
+from .settings import BrokenConfig, Credentials, Start, Written, last_wins, parse_flags, worth_reporting
 from .standalone import FLAGS
 
 OPTIONS = {
@@ -30,6 +31,7 @@ _VARIABLES = {
     "DATA_DIR": "data-dir",
     "URL": "server",
 }
+_BUNDLED_PROVIDERS = ("rancher-vsphere", "harvester", "ovirt")  # RKE2 deploys their controllers.
 _WITH_VALUE = {*OPTIONS, *_ALIASES, *_ALIASES.values(), "kubelet-arg"}
 
 
@@ -37,10 +39,6 @@ def options_of(distribution: str, agent: bool) -> dict[str, str]:
     """The identity options that this program and role has."""
     absent = {"flannel-iface" if distribution == "rke2" else "cloud-provider-name", agent and "advertise-address"}
     return {option: setting for option, setting in OPTIONS.items() if option not in absent}
-
-
-def rancher_drop_in(distribution: str) -> str:
-    return f"/etc/rancher/{distribution}/config.yaml.d/50-rancher.yaml"
 
 
 def resolve_rancher(disk: Disk, distribution: str, unit: Unit | None) -> Start:
@@ -107,6 +105,8 @@ def _unit_options(distribution: str, unit: Unit) -> tuple[list[Written], list[Wr
 
 def _as_setting(option: Written, known: dict[str, str]) -> Iterator[Written]:
     setting = known.get(_ALIASES.get(option.setting, option.setting))
+    if setting == "cloud_provider" and option.value in _BUNDLED_PROVIDERS:
+        option = option._replace(value="external")
     if setting:
         yield option._replace(setting=setting, part=setting in LISTS)
 

@@ -7,11 +7,7 @@ from typing import Any, Iterator
 
 from ..._model.errors import IdentityError
 from ..disk import Disk, Span
-from .settings import Written
-
-
-class BrokenConfig(IdentityError):
-    """The service would not start with it. The message is a clause."""
+from .settings import BrokenConfig, Written
 
 
 def config_files(disk: Disk, config: str) -> list[str]:

@@ -38,12 +38,11 @@ def observe_server(
         # Each start rewrites the config, also one that then fails for its address. The database does not follow.
         peers = set() if ready else _recorded_peer_urls(system, etcd)
         if len(peers) != 1:
+            # Only a member's first start writes its peer URL here. Its client URL has the same address.
             config = system.read(f"{etcd}/config") or ""
-            peers = {each.value for each in find_scalars("", config, "initial-advertise-peer-urls")}
-    return ControlPlane(
-        advertise_address=advertised_address(identity, network),
-        etcd_peer_address=next((urlsplit(url).hostname for url in peers), None),
-    )
+            peers = {each.value for each in find_scalars("", config, "advertise-client-urls")}
+    addresses = {urlsplit(url).hostname for url in peers} - {"127.0.0.1", "::1"}  # Those are a cluster-reset's.
+    return ControlPlane(advertised_address(identity, network), next(iter(addresses), None))
 
 
 def _recorded_peer_urls(system: System, etcd: str) -> set[str]:

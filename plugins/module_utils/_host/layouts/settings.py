@@ -5,9 +5,16 @@ from __future__ import annotations
 import re
 from typing import Callable, Iterable, NamedTuple
 
+from ..._model.errors import IdentityError
 from ..._model.host import Identity, ShadowedSetting
 from ..disk import Span
 from ..systemd.text import Word
+
+_SCALAR = re.compile(r"""(?m)(?:^[ \t-]*|[{,]\s*(?="))["']?([\w-]+)["']?[ \t]*:[ \t]*["']?([^\s"'#{[][^\s"',}]*)""")
+
+
+class BrokenConfig(IdentityError):
+    """The service would not start with it. The message is a clause."""
 
 
 class Written(NamedTuple):
@@ -97,5 +104,4 @@ def worth_reporting(shadowed: Iterable[ShadowedSetting], identity: Identity) -> 
 
 def find_scalars(path: str, text: str, key: str) -> list[Written]:
     """A key's one-line values in YAML or JSON. It spares plain kubelets the need for PyYAML, and its import time."""
-    pattern = rf"""(?m)(?:^[ \t-]*|[{{,]\s*(?="))["']?{key}["']?[ \t]*:[ \t]*["']?([^\s"'#][^\s"',}}]*)"""
-    return [Written("", match[1], path, Span(path, *match.span(1))) for match in re.finditer(pattern, text)]
+    return [Written("", each[2], path, Span(path, *each.span(2))) for each in _SCALAR.finditer(text) if each[1] == key]

@@ -8,21 +8,16 @@ from typing import NamedTuple
 from ..disk import Span
 from .text import EMPTY, Text
 
-_ASSIGNMENT = r"""
-    (?P<name>[^\s#;][^=\r\n]*)=
-    (?P<quoted>(?:[ \t]*(?:'[^']*'?|"(?:[^"\\]|\\.?)*"?))*)[ \t]*
-    (?P<bare>(?:[^\\\r\n]|\\.?)*)
-"""
+_ASSIGNMENT = (
+    r"(?P<name>[^\s#;][^=\r\n]*)="
+    r"""(?P<quoted>(?:[ \t]*(?:'[^']*'?|"(?:[^"\\]|\\.?)*"?))*)[ \t]*"""
+    r"(?P<bare>(?:[ \t]*(?:[^\\ \t\r\n]|\\.?))*)[ \t]*"
+)
+_OTHER_LINE = r"\S[^\r\n]*"
 # Before version 254, a backslash at the end of a comment continued it.
-_ENTRY = {
-    False: re.compile(rf"{_ASSIGNMENT}|[^\s][^\r\n]*".replace("#", r"\#"), re.VERBOSE | re.DOTALL | re.ASCII),
-    True: re.compile(
-        rf"{_ASSIGNMENT}|[#;](?:[^\\\r\n]|\\.?)*|[^\s][^\r\n]*".replace("#", r"\#"), re.VERBOSE | re.DOTALL | re.ASCII
-    ),
-}
+_OLD_COMMENT = r"[#;](?:[^\\\r\n]|\\.?)*"
 _QUOTED = re.compile(r"""'([^']*)'?|"((?:[^"\\]|\\.?)*)"?""", re.DOTALL)
 _ESCAPE = re.compile(r"\\.?", re.DOTALL)
-_BARE = re.compile(r"(?:[ \t]*(?:[^\\ \t]|\\.?))*", re.DOTALL)
 CONTINUED_COMMENT = re.compile(r"^[ \t]*[#;].*\\$", re.MULTILINE)
 
 
@@ -41,7 +36,8 @@ def parse_environment_file(path: str, content: str, comments_continue: bool = Fa
     """Every assignment in order, also those that systemd drops for their name, such as `export A=b`."""
     text = Text.of_file(path, content)
     assignments = []
-    for entry in _ENTRY[comments_continue].finditer(content):
+    entries = (_ASSIGNMENT, _OLD_COMMENT, _OTHER_LINE) if comments_continue else (_ASSIGNMENT, _OTHER_LINE)
+    for entry in re.finditer("|".join(entries), content, re.DOTALL | re.ASCII):
         if entry["name"] is None:
             continue
         parts = [
@@ -50,9 +46,7 @@ def parse_environment_file(path: str, content: str, comments_continue: bool = Fa
             else text[quoted.start(2) : quoted.end(2)].substitute(_ESCAPE, _unescape_quoted)
             for quoted in _QUOTED.finditer(content, *entry.span("quoted"))
         ]
-        bare = _BARE.match(content, *entry.span("bare"))  # Without trailing blanks.
-        assert bare is not None
-        parts.append(text[bare.start() : bare.end()].substitute(_ESCAPE, _unescape_bare))
+        parts.append(text[entry.start("bare") : entry.end("bare")].substitute(_ESCAPE, _unescape_bare))
         written = Span(path, entry.start("quoted"), entry.end())
         assignments.append(Assignment(entry["name"].rstrip(" \t"), Text.join(parts), written))
     return assignments

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from typing import Callable, Iterable, NamedTuple
 
+from ..._model.errors import IdentityError
 from ..disk import Span
 
+LARGEST_FILE = 256 * 1024
 WHITESPACE = " \t\n\r"
 _WORD = re.compile(r"""(?:[^ \t\n\r"'\\]|\\.?|"(?:[^"\\]|\\.?)*"?|'(?:[^'\\]|\\.?)*'?)+""", re.DOTALL)
 _QUOTE_OR_ESCAPE = re.compile(r"""["']|\\.?""", re.DOTALL)
@@ -21,6 +23,8 @@ class Text:
 
     @classmethod
     def of_file(cls, path: str, content: str) -> Text:
+        if len(content) > LARGEST_FILE:
+            raise IdentityError(f"{path} is larger than {LARGEST_FILE // 1024} KiB, the limit for a service's file.")
         return cls(content, [Span(path, index, index + 1) for index in range(len(content))])
 
     @classmethod

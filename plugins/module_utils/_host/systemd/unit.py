@@ -29,7 +29,6 @@ UNIT_DIRECTORIES = (
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\n\r|\r|\n|\Z)")
 _SPECIFIER = re.compile(r"%[%a-zA-Z]")
 _REFERENCE = re.compile(r"\$\$|\$\{[^}:]*\}")
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 def find_unit(disk: Disk, name: str) -> str | None:
@@ -104,7 +103,7 @@ class Unit:
         content = self._disk.read(path)
         continued = bool(CONTINUED_COMMENT.search(content or "")) and self._systemd_version() < 254
         assignments = parse_environment_file(path, content or "", continued)
-        if content is not None and not any(_NOT_UTF8.search(each.name + each.value.value) for each in assignments):
+        if content is not None and all(_is_utf8(each.name + each.value.value) for each in assignments):
             self.assignments += assignments
         elif not optional:
             self.problem = f"{self.name} needs {path}, which is {'missing' if content is None else 'not UTF-8'}"
@@ -152,6 +151,10 @@ class Unit:
             return specifier.meaning(known[specifier.value[1]])
 
         return text.substitute(_SPECIFIER, value)
+
+
+def _is_utf8(text: str) -> bool:
+    return text.encode("utf-8", "ignore").decode() == text
 
 
 def _service_settings(path: str, content: str) -> Iterator[tuple[str, Text]]:
