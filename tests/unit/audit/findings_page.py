@@ -19,12 +19,12 @@ usual repair. The finding gives the one that holds for that node, since a repair
 
 | Where | It needs |
 |---|---|
-| The CCM would delete the Node during the restart | `reregister`; a stale address is still patched in the Node's status |
+| The CCM would delete the Node during the restart | `reregister`; a stale status is patched meanwhile |
 | The restart would apply an edit that moves a working address | `nodeanchor_node_ip`, or that edit undone |
 | The restart would move an API server or an etcd member | `readdress`; on k3s and RKE2, a manual step |
 | The next start would fail, or cannot be predicted | The cause mended by hand |
 | The host is out of reach, has no root, or has an unknown layout | Access, or the setting made by hand |
-| The API is down, or the Node is absent or not Ready for another reason | That mended first, unless the kubelet is stopped |
+| The API is down, or the Node is absent or not Ready for another reason | That mended, or a stopped kubelet |
 | Hosts and Nodes are not one to one, or are of different clusters | That mended first |
 
 A finding that needs two opt-ins names one that is not yet given, and its advice names both.

@@ -1,4 +1,4 @@
-"""Faults from public bug reports, each beside the healthy cluster that it differs from. The states are reconstructed."""
+"""Faults from public bug reports, each beside the healthy cluster that it differs from. States are reconstructed."""
 
 from dataclasses import dataclass, field
 

@@ -90,7 +90,7 @@ def network_missing(fleet: Fleet) -> Iterator[Problem]:
     return _problems(fleet, "ccm-network-missing")
 
 
-@check("ccm-rejects-node-ip", Severity.ERROR, unless=("node-ip-invalid",))
+@check("ccm-rejects-node-ip", Severity.ERROR)
 def rejects_node_ip(fleet: Fleet) -> Iterator[Problem]:
     """The CCM would not offer this node-ip: a VPN, floating or alias address, a vSwitch one, or another family.
 
@@ -98,7 +98,9 @@ def rejects_node_ip(fleet: Fleet) -> Iterator[Problem]:
     """
     ccm = fleet.hcloud_ccm
     for member, _ in fleet.with_node() if ccm else ():
-        node_ips = [ip for ip in member.running_ips if ip not in member.placement.lost]
+        # An address that the machine lacks has its own finding.
+        node_ips = [ip for ip in member.running_ips if ip in member.held or not member.host_network]
+        node_ips = [ip for ip in node_ips if ip not in member.placement.lost]
         rejected = rejection(fleet, ccm, member, node_ips) if ccm and member.address_owner is Owner.HCLOUD else None
         if rejected and not rejected.lacks_network:
             moves = member.placement.declared and rejected.ip not in member.placement.target
