@@ -1,0 +1,3 @@
+---
+# The only control plane reboots on a new address.
+{}
