@@ -66,6 +66,10 @@ server:
   description: The API server's new URL.
   returned: unless O(step=repoint)
   type: str
+backup:
+  description: The directory that holds the backup.
+  returned: unless O(step=repoint)
+  type: str
 bystanders:
   description: Files that hold the old address and are left to the operator.
   returned: unless O(step=repoint)

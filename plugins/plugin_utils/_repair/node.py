@@ -165,6 +165,9 @@ def _recover(site: Site, baseline: Baseline, error: IdentityError) -> Ending:
             _end(site, "restored")
             _end(site, "closed")
             site.changed, site.diff = False, []
+        elif site.moved:
+            _end(site, "unlocked")
+            return Ending(Outcome.FAILED, f"{cause} The control plane has moved, and stays at its new address.")
         elif not baseline.config_starts:
             _end(site, "unlocked")
             return Ending(Outcome.FAILED, f"{cause} The change stays, since the old configuration cannot start.")

@@ -16,7 +16,7 @@ from ...module_utils._model.errors import HostLostError, IdentityError, ModuleRe
 from ...module_utils._model.host import Identity, Kubelet
 from ...module_utils._model.start import node_name, parse_node_ip
 from .._audit.fleet import Member
-from . import readdress_cluster, reregister
+from . import gates, readdress_cluster, reregister
 from .site import Refusal, Site
 
 MODULE = "_control_plane"
@@ -54,7 +54,17 @@ def move(site: Site) -> None:
     readdress_cluster.await_followers(site, followers)
     # Only now, since a kubelet that cannot reach the API would not replace its pod.
     readdress_cluster.restart_kube_proxy(site, note.old, note.new, note.started)
-    site.note(NOTE, None)
+    if not site.check_mode:
+        _seal(site)
+        site.tell(f"The backup from before the move is in {result['backup']} on {site.plan.host}.")
+
+
+def _seal(site: Site) -> None:
+    """Go on in a new transaction. Were a later failure to restore the old files, etcd would not know the member."""
+    site.run("_transaction", state="closed")
+    site.moved = True
+    site.notes = {name: value for name, value in site.notes.items() if name not in (NOTE, gates.NOTE)}
+    site.open(None, site.notes)
 
 
 def _resumed(site: Site) -> Note | None:

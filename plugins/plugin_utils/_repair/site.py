@@ -48,6 +48,7 @@ class Site:
     changed: bool = False
     opened: bool = False
     disturbed: bool = False  # More than files has changed, so putting them back is not enough.
+    moved: bool = False  # Its control plane has a new address, which the rest of the cluster now relies on.
 
     @property
     def kube(self) -> Kube:
@@ -89,7 +90,8 @@ class Site:
 
     def did(self, diff: str) -> None:
         """Record a change made through the API. An empty diff is none."""
-        if diff:
+        # In check mode a second call predicts the same edit again.
+        if diff and not (self.check_mode and diff in self.diff):
             self.changed = True
             self.diff.append(diff if diff.endswith("\n") else f"{diff}\n")
 

@@ -17,6 +17,7 @@ from ansible_collections.nodeanchor.identity.plugins.module_utils._model.host im
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.fixes import Readdress
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.fleet import Member
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.observations import ObservedHost
+from ansible_collections.nodeanchor.identity.plugins.plugin_utils._repair.node import repair_node
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._repair.readdress import move
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._repair.site import Refusal
 from tests.unit.repair import stand_ins
@@ -53,12 +54,12 @@ class Story:
         self.site.access = SimpleNamespace(kube=api, use_server=lambda url: setattr(api, "server", url))
 
     def run(self, module, /, **args):
-        call = args.get("step") or {"_transaction": "note"}.get(module, module)
+        call = args.get("step") or args.get("state") or args["restart"]
         self.calls.append(call)
         self.arguments[call] = args
         if call in self.failures:
             raise self.failures.pop(call)
-        return {"server": f"https://{NEW}:6443", "bystanders": []}
+        return {"server": f"https://{NEW}:6443", "bystanders": [], "backup": "/backup", "notes": args.get("notes")}
 
     def data(self, name):
         return "".join(self.api.objects[f"{MAPS}/{name}"]["data"].values())
@@ -80,7 +81,7 @@ def other(name, server, control_plane=None, **fields):
 def test_the_note_stands_from_before_the_stop_to_the_end():
     story = Story()
     move(story.site)
-    assert story.calls == ["save", "kubelet_identity", "note", "mend", "start", "note"]
+    assert story.calls == ["save", "never", "open", "mend", "start", "closed", "open"]
     assert story.site.notes == {}
     assert story.api.node("cp1")["status"]["addresses"][0] == {"type": "InternalIP", "address": NEW}
     assert LOST not in story.data("kube-proxy") + story.data("kubeadm-config")
@@ -122,7 +123,7 @@ def test_the_other_family_and_the_order_stay():
     story = Story(view=view(next_start=Identity(node_ip=f"fd00::5,{LOST}")))
     story.api.node("cp1")["status"]["addresses"].insert(0, {"type": "InternalIP", "address": "fd00::5"})
     move(story.site)
-    assert story.arguments["kubelet_identity"]["node_ip"] == f"fd00::5,{NEW}"
+    assert story.arguments["never"]["node_ip"] == f"fd00::5,{NEW}"
     assert [entry["address"] for entry in story.api.node("cp1")["status"]["addresses"]] == ["fd00::5", NEW, "cp1"]
 
 
@@ -148,7 +149,7 @@ def test_a_stored_note_is_resumed_and_its_followers_are_asked_again():
     story = Story(others=[other("w1", NEW)])
     story.site.notes["readdress"] = STORED_NOTE
     move(story.site)
-    assert story.calls == ["mend", "start", "note"]
+    assert story.calls == ["mend", "start", "open"]
     assert [errand.host for errand in story.site.errands] == ["w1"]
 
 
@@ -183,6 +184,14 @@ def test_a_kubelet_that_must_not_restart_holds_the_move_back(plan, message):
     assert story.calls == []
 
 
+def test_a_failure_after_the_move_restores_no_file():
+    story = Story(PUBLIC)
+    story.failures["always"] = IdentityError("The kubelet did not start")
+    ending = repair_node(story.site)
+    assert (ending.outcome, "stays at its new address" in ending.detail) == ("failed", True)
+    assert story.calls[-4:] == ["closed", "open", "always", "unlocked"]
+
+
 def test_the_hosts_refusal_leaves_no_note():
     story = Story()
     story.failures["save"] = ModuleRefusedError("no quorum")
@@ -196,7 +205,7 @@ def test_a_failed_gate_goes_back_to_an_address_that_still_works():
     story.failures["start"] = IdentityError("not well")
     with pytest.raises(IdentityError, match=f"not well. The control plane is back at {PUBLIC}"):
         move(story.site)
-    assert story.calls[-3:] == ["undo", "start", "note"]
+    assert story.calls[-3:] == ["undo", "start", "open"]
     assert (story.arguments["start"]["new"], story.site.notes, story.api.writes) == (PUBLIC, {}, [])
 
 

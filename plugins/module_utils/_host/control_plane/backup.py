@@ -45,7 +45,7 @@ def save_data(transaction: Transaction, etcd: Etcd) -> None:
 
 
 def save_snapshot(transaction: Transaction, etcd: Etcd, server: str) -> None:
-    transaction.diff.append(f"save an etcd snapshot from {server} as {transaction.backup_directory}/{SNAPSHOT}\n")
+    transaction.diff.append(f"save an etcd snapshot from {server}\n")
     if not transaction.check_mode:
         with _whole(transaction, SNAPSHOT) as partial, partial.open("wb") as file:
             partial.chmod(0o600)
@@ -55,7 +55,7 @@ def save_snapshot(transaction: Transaction, etcd: Etcd, server: str) -> None:
 def _save_directory(transaction: Transaction, path: str, name: str) -> None:
     if is_saved(transaction, name):
         return
-    transaction.diff.append(f"save {path} as {transaction.backup_directory}/{name}\n")
+    transaction.diff.append(f"save {path}\n")
     if not transaction.check_mode:
         source = transaction.system.path(path)
         with _whole(transaction, name) as partial:

@@ -55,7 +55,7 @@ def run_step(transaction: Transaction, params: dict[str, Any]) -> dict[str, Any]
         move.start(params["wait"])
     else:
         {"save": move.save, "mend": move.mend, "undo": move.undo}[params["step"]]()
-    return {"server": move.server, "bystanders": move.bystanders()}
+    return {"server": move.server, "bystanders": move.bystanders(), "backup": transaction.backup_directory}
 
 
 def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
