@@ -1,0 +1,3 @@
+---
+# The audit with less than full access: least RBAC, no root, no SSH, a lost host and no API server.
+{}
