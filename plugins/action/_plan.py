@@ -34,7 +34,9 @@ class ActionModule(AuditAction):
         if last is None and not self.check_mode and (rival := _rival(judgement.fleet)):
             roll.stop(rival)
         if judgement.fatal or roll.halt or plan.empty or (last and (self.check_mode or last.number == MAX_ROUNDS)):
-            return self.conclude(judgement, (*done, *plan.held_back), roll.halt)
+            # After a halt, what a fresh plan would hold back only repeats the cause.
+            held_back = (last.plan if last and roll.halt else plan).held_back
+            return self.conclude(judgement, (*done, *held_back), roll.halt)
         self.show(terminal.render_plan([*plan.planned(), *plan.held_back], *screen()))
         roll.begin(Round(judgement.fleet, plan, options, last.number + 1 if last else 1, done))
         return {"concluded": False, "failure": ""}

@@ -172,25 +172,32 @@ def _recover(site: Site, baseline: Baseline, error: IdentityError) -> Ending:
             _end(site, "unlocked")
             return Ending(Outcome.FAILED, f"{cause} The change stays, since the old configuration cannot start.")
         else:
+            _restore_files(site)
+            cause += " The originals are back"
             _roll_back(site, baseline)
-            return Ending(Outcome.ROLLED_BACK, f"{cause} The originals are back, and the node is as before.")
+            return Ending(Outcome.ROLLED_BACK, f"{cause}, and the node is as before.")
     except IdentityError as second:
         with contextlib.suppress(IdentityError):
             _end(site, "unlocked")
-        return Ending(Outcome.FAILED, f"{cause} The rollback did not end well either: {second}")
+        why = "" if str(second) == str(error) else f" {str(second).rstrip('.')}."
+        return Ending(Outcome.FAILED, f"{cause.rstrip('.')}. The rollback is not verified.{why} Run the repair again.")
     return ending
 
 
-def _roll_back(site: Site, baseline: Baseline) -> None:
-    """The host comes first: it can be restored while the API is away."""
-    plan = site.plan
-    if plan.one(ConfigureInterface):
+def _restore_files(site: Site) -> None:
+    if site.plan.one(ConfigureInterface):
         site.run("_private_link", state="reverted")
     _end(site, "restored")
+
+
+def _roll_back(site: Site, baseline: Baseline) -> None:
+    """Return the Node and the process to the restored files."""
+    plan = site.plan
     if rename.NOTE in site.notes:
         rename.undo(site)
         site.note(rename.NOTE, None)
-    restarted = plan.restarts and baseline.active and (not plan.restart_blocker or reregister.NOTE in site.notes)
+    # An interrupted run may have restarted it too.
+    restarted = baseline.active and (site.restarted or (plan.unfinished and not plan.restart_blocker))
     if restarted:
         site.restart(allow=["rename_node"])
     if reregister.NOTE in site.notes and site.kube.find(f"/api/v1/nodes/{baseline.name}") is None:

@@ -47,6 +47,7 @@ class Site:
     errands: list[Errand] = field(default_factory=list)
     changed: bool = False
     opened: bool = False
+    restarted: bool = False
     disturbed: bool = False  # More than files has changed, so putting them back is not enough.
     moved: bool = False  # Its control plane has a new address, which the rest of the cluster now relies on.
 
@@ -96,7 +97,7 @@ class Site:
             self.diff.append(diff if diff.endswith("\n") else f"{diff}\n")
 
     def restart(self, **args: object) -> None:
-        self.disturbed = True
+        self.disturbed = self.restarted = True
         if self.check_mode:
             # The module would judge the files as they are, not as the plan leaves them.
             self.did(f"restart the kubelet on {self.plan.host}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import zip_longest
 from typing import TypeVar
 
 from ..findings import Action, Finding, Outcome
@@ -119,11 +120,11 @@ def _draw_actions(screen: Screen, actions: Sequence[Action], most: int) -> None:
     for block in blocks[:most]:
         screen.gap()
         screen.line(_names([steps[0] for steps in block], most), Style.BOLD)
-        for step in block[0]:
+        for step, following in zip_longest(block[0], block[0][1:]):
             need = need_of(step)
             label, style = f"  {outcome_of(step)}".ljust(indent), _OUTCOME_STYLES[step.outcome]
             screen.line(f"{step.description} ({need})" if need else step.description, label=label, label_style=style)
-            if step.detail:
+            if step.detail and not (following and following.detail == step.detail):
                 screen.line(step.detail, label=" " * indent)
     if rest := sum(map(len, blocks[most:])):
         screen.gap()
