@@ -12,7 +12,7 @@ from ...module_utils._model.cloud import Attachment, Server
 from ...module_utils._model.cluster import PROVIDED_IP_ANNOTATION, UNINITIALIZED_TAINT, ClusterView, Node
 from ...module_utils._model.host import ControlPlane, HostNetwork, HostView, Identity, Kubelet, Link
 from ...module_utils._model.interface import Candidate, Choice, link_holding, node_address_candidates
-from ...module_utils._model.start import RANCHER_LAYOUTS, StartFault, node_name, split_list, start_faults
+from ...module_utils._model.start import RANCHER_LAYOUTS, StartFault, node_name, start_faults
 from . import ips
 from .observations import Declared, Observations, ObservedHost
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from .ccm.patch import CcmPatch
 
 _CONTROL_PLANE_ROLES = frozenset(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd"))
-_UNDECLARED = Declared()
 _UNSET = Identity()
 
 
@@ -63,12 +62,13 @@ class Placement:
         return self.network is not None and self.network.declared
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Member:
-    """A host, a Node, or both."""
+    """A host, a Node, or both. `join` fills in the last four fields once it has every member; nothing else writes."""
 
     host: ObservedHost | None
     node: Node | None
+    declared: Declared = field(default_factory=Declared)
     server: Server | None = None  # The cloud record, unless the host contradicts it.
     record_conflict: str | None = None  # How the host contradicts it.
     rivals: tuple[str, ...] = ()  # Other machines that claim its Node's name.
@@ -83,10 +83,6 @@ class Member:
     @property
     def name(self) -> str:
         return self.node.name if self.node else self.host.name if self.host else ""
-
-    @property
-    def declared(self) -> Declared:
-        return self.host.declared if self.host else _UNDECLARED
 
     @property
     def external_mode(self) -> bool:
@@ -165,7 +161,11 @@ class Member:
 
     @property
     def next_name(self) -> str | None:
-        return (node_name(self.next_start, self.hostname) or None) if self.kubelet and self.kubelet.next_start else None
+        """None where it is unknown, as where a provider built into the kubelet or RKE2 chooses it."""
+        start = self.kubelet.next_start if self.kubelet else None
+        if start is None or (not start.node_name and start.cloud_provider not in (None, "", "external")):
+            return None
+        return node_name(start, self.hostname) or None
 
     @property
     def name_to_pin(self) -> str | None:
@@ -198,19 +198,19 @@ class Member:
     @cached_property
     def provided_ips(self) -> tuple[str, ...]:
         """The last node-ip that a kubelet in external mode found on its host."""
-        return usable_ips(self.node.annotations.get(PROVIDED_IP_ANNOTATION)) if self.node else ()
+        return ips.usable(self.node.annotations.get(PROVIDED_IP_ANNOTATION)) if self.node else ()
 
     @cached_property
     def running_ips(self) -> tuple[str, ...]:
         """The node-ip in force. k3s and RKE2 give their kubelet one even when they were given none."""
         running = self.kubelet.running if self.kubelet else None
         if running and (running.node_ip or not self.is_rancher):
-            return usable_ips(running.node_ip)
+            return ips.usable(running.node_ip)
         return self.provided_ips
 
     @cached_property
     def next_ips(self) -> tuple[str, ...]:
-        return usable_ips(self.next_start.node_ip)
+        return ips.usable(self.next_start.node_ip)
 
     @cached_property
     def held(self) -> frozenset[str]:
@@ -230,6 +230,10 @@ class Member:
 
     def link_with(self, ip: str) -> Link | None:
         return link_holding(self.host_network, ip) if self.host_network else None
+
+    @cached_property
+    def current_link(self) -> Link | None:
+        return self.link_with(self.placement.current[0]) if self.placement.current else None
 
     def on_tunnel(self, ip: str) -> bool:
         link = self.link_with(ip)
@@ -259,7 +263,7 @@ class Member:
             return ()
         own = [ip for holder in plane.holders if holder.own for ip in holder.addresses]
         named = own if plane.holders else [plane.etcd_peer_address, plane.advertise_address]
-        return usable_ips(",".join(dict.fromkeys(filter(None, named))))
+        return ips.usable(",".join(dict.fromkeys(filter(None, named))))
 
     @cached_property
     def lost_control_plane_ips(self) -> tuple[str, ...]:
@@ -322,12 +326,6 @@ class Fleet:
     @cached_property
     def has_other_cluster(self) -> bool:
         return any(member.in_other_cluster for member in self.members)
-
-
-def usable_ips(value: str | None) -> tuple[str, ...]:
-    """The addresses in a comma-separated setting that another machine could reach."""
-    parsed = filter(None, map(ips.address, split_list(value)))
-    return tuple(ips.normal(str(ip)) for ip in parsed if not (ip.is_unspecified or ip.is_loopback))
 
 
 def is_tunnel(link: Link) -> bool:

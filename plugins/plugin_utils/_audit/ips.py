@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from ...module_utils._model.start import IP, parse_ip
+from ...module_utils._model.start import IP, parse_ip, split_list
 
 # ipaddress.is_private would also count the documentation ranges, which are used in place of public ones.
 _PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")
+_PLAIN_IPV4 = re.compile(r"(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){3}")
 _CACHED = 1 << 16
 
 
@@ -28,7 +30,14 @@ def network(text: str) -> IPv4Network | IPv6Network | None:
 
 @lru_cache(_CACHED)
 def normal(text: str) -> str:
-    return str(address(text) or text)
+    return text if _PLAIN_IPV4.fullmatch(text) else str(address(text) or text)
+
+
+@lru_cache(_CACHED)
+def usable(setting: str | None) -> tuple[str, ...]:
+    """The addresses in a comma-separated setting that another machine could reach."""
+    parsed = ((entry, address(entry)) for entry in split_list(setting))
+    return tuple(normal(entry) for entry, ip in parsed if ip and not (ip.is_unspecified or ip.is_loopback))
 
 
 def family(text: str) -> int:

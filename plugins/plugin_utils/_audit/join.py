@@ -12,7 +12,7 @@ from .ccm.matching import why_not_found
 from .ccm.ownership import cluster_owner, member_owner
 from .ccm.patch import plan_patch
 from .fleet import Fleet, Member, Owner
-from .observations import Observations, ObservedHost
+from .observations import Declared, Observations, ObservedHost
 from .pairing import pair
 from .placement import Neighbourhood, in_network, place
 
@@ -27,16 +27,11 @@ def join(observations: Observations) -> Fleet:
     fleet = Fleet(observations, paired, owner, ccm)
     neighbourhood = Neighbourhood(paired)
     endpoints = frozenset(observations.cluster.api_endpoints if observations.cluster else ())
-    members = []
     for member in paired:
-        member = replace(
-            member,
-            is_control_plane=_is_control_plane(member, endpoints),
-            address_owner=member_owner(member, owner),
-            restart_blocker=why_not_found(fleet, member, ccm) if ccm or owner in _MAY_DELETE else None,
-        )
-        members.append(replace(member, placement=place(member, ccm, neighbourhood)))
-    fleet = replace(fleet, members=tuple(members))
+        member.is_control_plane = _is_control_plane(member, endpoints)
+        member.address_owner = member_owner(member, owner)
+        member.restart_blocker = why_not_found(fleet, member, ccm) if ccm or owner in _MAY_DELETE else None
+        member.placement = place(member, ccm, neighbourhood)
     return replace(fleet, ccm_patch=plan_patch(fleet, ccm)) if ccm else fleet
 
 
@@ -49,17 +44,21 @@ def _members(observations: Observations) -> Iterator[Member]:
         yield Member(
             host,
             node,
+            host.declared,
             server=None if conflict else host.server,
             record_conflict=conflict,
             rivals=pairing.rivals.get(host.name, ()),
             twins=pairing.twins.get(node.name, ()) if node else (),
             in_other_cluster=host.name in pairing.strangers,
         )
+    declared = Declared(observations.network_cidrs)
     taken = {node.name for node in pairing.nodes.values()}
     leftovers = {node.name for twins in pairing.twins.values() for node in twins}
     for node in observations.cluster.nodes if observations.cluster else ():
         if node.name not in taken:
-            yield Member(None, node, twins=pairing.twins.get(node.name, ()), is_leftover=node.name in leftovers)
+            yield Member(
+                None, node, declared, twins=pairing.twins.get(node.name, ()), is_leftover=node.name in leftovers
+            )
 
 
 def _is_control_plane(member: Member, api_endpoints: frozenset[str]) -> bool:

@@ -94,7 +94,7 @@ def _advice(problem: Problem, member: Member | None, remedy: Remedy) -> str:
 
 
 def _row(member: Member) -> NodeRow:
-    link = member.link_with(member.placement.current[0]) if member.placement.current else None
+    link = member.current_link
     return NodeRow(
         node=member.node.name if member.node else None,
         host=member.host.name if member.host else None,

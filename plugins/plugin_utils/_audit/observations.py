@@ -52,3 +52,4 @@ class Observations:
     wanted_ccm: WantedCcm = field(default_factory=WantedCcm)
     limited: bool = False  # The run covers only part of the inventory.
     allow: tuple[str, ...] = ()  # The opt-ins of every chosen host, for what belongs to no host.
+    network_cidrs: tuple[str, ...] = ()  # nodeanchor_network, where there is no inventory to carry it.

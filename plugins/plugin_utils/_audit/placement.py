@@ -10,7 +10,7 @@ from ...module_utils._model.interface import Choice, Status, Wanted, autodetecte
 from ...module_utils._model.start import find_link, parse_node_ip
 from . import ips
 from .ccm.hcloud import HcloudCcm
-from .fleet import Member, Network, Owner, Placement, usable_ips
+from .fleet import Member, Network, Owner, Placement
 from .wording import commas, listed
 
 DECLARE = "Declare nodeanchor_network or nodeanchor_node_ip, then run the repair playbook."
@@ -257,5 +257,5 @@ def leaves_etcd(member: Member) -> str | None:
 def advertised_address(member: Member) -> str | None:
     """What a k3s or RKE2 server advertises for its API server now."""
     running = member.kubelet.running if member.kubelet else None
-    told = usable_ips(running.advertise_address or running.external_ip) if running else member.external_ips
+    told = ips.usable(running.advertise_address or running.external_ip) if running else member.external_ips
     return next(iter(told or member.running_ips or member.placement.current), None)

@@ -65,5 +65,6 @@ def gather(sightings: Sequence[Sighting], others: Sequence[ObservedHost], option
         wanted_ccm=options.wanted_ccm,
         limited=bool(others),
         allow=tuple(sorted(allow)),
+        network_cidrs=() if chosen else sightings[0].host.declared.network_cidrs,
     )
     return Gathered(observations, fatal)

@@ -150,6 +150,17 @@ QUIET = {
         W.with_kubelet(shadowed=(ShadowedSetting("node_ip", "10.0.0.5", "kubeadm-flags.env", "a later flag wins"),))
     ),
     "a pin that the process has not read": observe(W.node_ip(None).links(ENS10).next_start(node_ip="10.0.0.11")),
+    "the kubelet of an etcd host": observe(
+        CP.control_plane(advertise_address=None)
+        .runs(node_name=None, node_ip=None)
+        .with_kubelet(registered_name=None)
+        .without_node(),
+        W,
+    ),
+    "a virtual kubelet": observe(machine(12).reports().with_node(labels={"type": "virtual-kubelet"}).without_host()),
+    "a name that RKE2 takes from its cloud provider": observe(
+        on_aws(11).rancher("rke2", embedded=False).runs(node_name=None, cloud_provider="aws").hostname("ip-10-0-0-11")
+    ),
     "an unknown layout": observe(W.with_view(kubelet=Kubelet("k0s", active=True, running=W.host.view.kubelet.running))),
 }
 

@@ -350,3 +350,34 @@ def test_of_two_opt_ins_the_one_that_is_lacking_is_named():
     plane = PUBLIC.control_plane().private_link("ens10", up=False).declares(network_cidrs=NETWORK)
     assert audit(plane.allows("readdress")).one("address-unexpected").repair == "configure_interface"
     assert audit(plane.allows("configure_interface")).one("address-unexpected").repair == "readdress"
+
+
+def test_a_stale_node_does_not_move_a_control_plane_that_works():
+    plane = W.control_plane("203.0.113.11").external().node_ip("10.0.0.5").reports("10.0.0.5").allows("readdress")
+    finding = audit(plane).one("address-stale")
+    assert finding.repair == "auto"
+    assert not any(isinstance(fix, Readdress) for fix in finding.fixes)
+
+
+def test_a_control_plane_is_not_moved_while_the_ccm_would_delete_its_node():
+    plane = PUBLIC.control_plane().initialized().with_node(provider_id="hcloud://900").declares(network_cidrs=NETWORK)
+    assert_manual(audit(plane, ccm=CCM).one("address-unexpected"), "Re-register it first")
+
+
+def test_a_pending_edit_that_moves_nothing_is_applied():
+    assert audit(W.next_start(cloud_provider="external")).summary == {"restart-pending w11 warning auto"}
+    assert audit(W.next_start(node_ip="203.0.113.11")).summary == {"restart-pending w11 warning manual"}
+
+
+def test_an_invalid_hostname_is_kept_from_the_node():
+    result = audit(UNPINNED.hostname("w_11"))
+    assert result.summary == {"name-invalid w11 error auto"}
+    assert result.settings("name-invalid") == {"node_name": "w11"}
+
+
+def test_a_node_with_no_address_gets_the_networks_unless_a_ccm_has_to_report_it():
+    assert audit(W.external().node_ip(None).reports()).settings("address-missing") == {"node_ip": "10.0.0.11"}
+    public_only = W.node_ip(None).reports().initialized()
+    assert audit(public_only, ccm=hcloud_ccm(env={"HCLOUD_NETWORK": ...})).summary == {
+        "address-missing w11 warning manual"
+    }

@@ -1,7 +1,6 @@
 """Random combinations of faults, repaired in a model of the roll, the kubelet and the CCM."""
 
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -115,7 +114,8 @@ def check_one(seed):
     before = audit(subject, other, ccm=ccm)
     member = before.fleet.members[0]
     for finding in before.findings:
-        assert finding.source and finding.advice and not (finding.repair == "manual" and finding.fixes)  # noqa: PT018
+        assert all((finding.source, finding.advice))
+        assert finding.repair != "manual" or not finding.fixes
     taken = [each for each in before.findings if each.repair in ("auto", *subject.host.declared.allow)]
     assert all(each.host == "w11" for each in taken if each.fixes)
     planned = [fix for each in taken for fix in each.fixes]
@@ -134,6 +134,9 @@ def check_one(seed):
     if working and not (declared.network_cidrs or declared.node_ips or member.lost_control_plane_ips):
         assert list(after.node.internal_ips) == working
 
-    left = {(each.code, each.host) for each in audit(replace(after), other, ccm=ccm).findings}
-    assert left.isdisjoint((each.code, each.host) for each in taken), (before.summary, left)
+    left = audit(after, other, ccm=ccm)
+    assert {(each.code, each.host) for each in left.findings}.isdisjoint((each.code, each.host) for each in taken)
+    # Only a control plane's move may have to wait for another repair.
+    again = [each.code for each in left.findings if each.repair in {"auto", *declared.allow} - {"readdress"}]
+    assert again == [], "a second repair would change something"
     return bool(taken)

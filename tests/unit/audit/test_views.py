@@ -174,3 +174,19 @@ def test_a_host_that_has_not_joined_is_pinned_to_its_servers_name_and_network():
     assert result.summary == {"name-unpinned alias info auto", "node-ip-unpinned alias warning auto"}
     assert result.settings("name-unpinned") == {"node_name": "w11"}
     assert result.settings("node-ip-unpinned") == {"node_ip": "10.0.0.11"}
+
+
+def test_saved_nodes_alone_show_the_one_that_is_public():
+    nodes = [each.without_host() for each in (W, OTHER, machine(13).reports("203.0.113.13"))]
+    assert audit(*nodes).summary == {"address-unexpected w13 warning manual"}
+    assert audit(*nodes[1:]).summary == set()
+
+
+def test_saved_nodes_alone_show_a_shared_provider_id():
+    nodes = [each.initialized().with_node(provider_id="hcloud://1011").without_host() for each in (W, OTHER)]
+    assert audit(*nodes).summary == {"provider-id-stale w11 error manual", "provider-id-stale w12 error manual"}
+
+
+def test_a_network_declared_with_no_inventory_applies_to_every_node():
+    saved = observe(W.without_host(), OTHER.reports("192.168.0.12").without_host())
+    assert Audit(replace(saved, network_cidrs=NETWORK)).summary == {"address-unexpected w12 error manual"}

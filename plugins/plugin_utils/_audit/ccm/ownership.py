@@ -33,7 +33,7 @@ def cluster_owner(cluster: ClusterView | None, members: Sequence[Member], ccm: H
 
 def _was_initialized(member: Member) -> bool:
     """A CCM leaves a providerID and labels, even one that runs where we cannot see it. A kubelet can set the ID too."""
-    if not (member.node and member.provider_id):
+    if not (member.node and member.provider_id) or member.uninitialized:
         return False
     return not member.settings.provider_id or any(label in member.node.labels for label in _SET_BY_A_CCM)
 

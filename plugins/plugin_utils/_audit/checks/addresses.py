@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from ....module_utils._model.interface import Status
 from .. import ips
 from ..findings import Severity
-from ..fleet import Fleet, Member, Owner, usable_ips
+from ..fleet import Fleet, Member, Owner
 from ..placement import DECLARE, recorded_ips
 from ..remedies.address import correct_status, settle_address
 from ..remedies.external import publish_external_ip
@@ -17,6 +18,13 @@ from ..wording import commas, listed
 from .registry import Problem, check
 
 _NO_LINK = ("interface-missing", "interface-unconfigured")
+_EXPLAINS_THE_ADDRESS = (
+    "address-stale",
+    "address-missing",
+    "ccm-rejects-node-ip",
+    "control-plane-address-stale",
+    "interface-missing",
+)
 _CONTROL_PLANE = ("control-plane-address-stale", "etcd-peer-mismatch")
 
 
@@ -58,36 +66,28 @@ def _is_misplaced(member: Member) -> bool:
     return bool(placement.declared and placement.target and placement.current not in ((), placement.target))
 
 
-@check(
-    "address-unexpected",
-    Severity.ERROR,
-    unless=("address-stale", "address-missing", "control-plane-address-stale", "ccm-rejects-node-ip"),
-)
+@check("address-unexpected", Severity.ERROR, unless=_EXPLAINS_THE_ADDRESS)
 def unexpected_internal_ip(fleet: Fleet) -> Iterator[Problem]:
     """The machine has the address, and it is the wrong one: public, NAT, VIP, floating, alias or in another network.
     It is a warning where the network was only inferred: from the CCM, the server's only one, or the other Nodes.
 
     Repair: automatic if the network or address is declared, and `readdress` for a control plane; manual otherwise.
     """
+    private = sum(ips.is_private(member.internal_ips[0]) for member in fleet.judged if member.internal_ips)
+    mostly_private = 2 * private > len(fleet.node_names)
     for member in fleet.judged:
         placement = member.placement
         if not (member.node or member.joined) or placement.lost or not placement.current:
             continue
         expected, belongs = _expectation(member)
-        wrong = [ip for ip in placement.current if ip not in expected] or list(placement.current)
-        if placement.declared and not placement.target:
-            cidrs = placement.network.cidrs if placement.network else ()
-            covered = [ip for ip in placement.current if ips.family(ip) in map(ips.family, cidrs)]
-            if not (wrong := [ip for ip in covered if not ips.within(ip, cidrs)]):
-                continue
-        elif expected == placement.current:
+        if mostly_private and _is_unknown_and_public(member):
+            expected, belongs = (), "the private network of the other Nodes"
+        if not (wrong := _wrong_ips(member, expected)):
             continue
-        if placement.declared and member.declared.node_ips and not member.held.issuperset(expected) and member.view:
-            continue  # The declaration or the link is at fault, and has its own finding.
         remedy = settle_address(fleet, member) if placement.declared else manual(f"A working address stays. {DECLARE}")
         yield Problem(
             member,
-            f"InternalIP is {_nature(member, wrong[0])}, not the address in {belongs}: node traffic takes another path",
+            f"InternalIP is {_nature(member, wrong[0])}, not the one in {belongs}: node traffic takes another path",
             remedy,
             _origin(member),
             commas(expected) or None,
@@ -95,6 +95,25 @@ def unexpected_internal_ip(fleet: Fleet) -> Iterator[Problem]:
             None if placement.declared else Severity.WARNING,
             fallback=_status_only(fleet, member, remedy) if member.running_ips == placement.target else None,
         )
+
+
+def _is_unknown_and_public(member: Member) -> bool:
+    """Nothing says whether its machine has a private address."""
+    known = member.host_network or member.server or member.placement.network or member.address_owner is Owner.OTHER
+    return not known and any(ips.family(ip) == 4 and not ips.is_private(ip) for ip in member.internal_ips[:1])
+
+
+def _wrong_ips(member: Member, expected: tuple[str, ...]) -> list[str]:
+    placement = member.placement
+    if placement.network and placement.declared and not expected:
+        cidrs = placement.network.cidrs
+        covered = [ip for ip in placement.current if ips.family(ip) in map(ips.family, cidrs)]
+        return [ip for ip in covered if not ips.within(ip, cidrs)]
+    if member.declared.node_ips and placement.choice and placement.choice.status is Status.MISSING:
+        return []  # The declaration is at fault.
+    if expected == placement.current:
+        return []
+    return [ip for ip in placement.current if ip not in expected] or list(placement.current)
 
 
 def _expectation(member: Member) -> tuple[tuple[str, ...], str]:
@@ -271,7 +290,7 @@ def external_ip_unavailable(fleet: Fleet) -> Iterator[Problem]:
     Repair: manual.
     """
     for member, _ in fleet.with_node():
-        wanted = member.declared.external_ips or usable_ips(member.settings.external_ip)
+        wanted = member.declared.external_ips or ips.usable(member.settings.external_ip)
         lacking = _lacking(member, wanted)
         if lacking and (owner := _cannot_report(fleet, member, lacking)):
             yield Problem(

@@ -60,7 +60,7 @@ def cni_mtu_too_large(fleet: Fleet) -> Iterator[Problem]:
     settings = fleet.cluster.cni_settings if fleet.cluster else ()
     configured = [(each.source, int(each.value), _overhead(each, settings)) for each in settings if _is_mtu(each)]
     for member, _ in fleet.with_kubelet():
-        link = member.link_with(member.placement.current[0]) if member.placement.current else None
+        link = member.current_link
         for source, mtu, overhead in (*configured, *_overlay_links(member)) if link else ():
             if link and mtu + overhead > link.mtu:
                 yield _too_large(member, link, source, mtu, link.mtu - overhead)

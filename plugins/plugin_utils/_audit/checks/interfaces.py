@@ -49,7 +49,7 @@ def interface_missing(fleet: Fleet) -> Iterator[Problem]:
         if mac or not (_bare_nics(member) or (member.declared.node_ips and not network.attachment)):
             advice = "Attach the server to the network, or correct nodeanchor_network."
             if network.attachment:
-                advice = "The cloud lists the NIC. If it does not appear soon, power the server off and on."
+                advice = "If a fresh inventory lists the NIC and it does not appear, power the server off and on."
             message = f"The node cannot use {network.name}: {choice.reason}"
             yield Problem(member, message, manual(advice), "the host's links", mac or commas(network.cidrs) or None)
     for member, _ in fleet.with_kubelet():
@@ -79,8 +79,9 @@ def interface_unconfigured(fleet: Fleet) -> Iterator[Problem]:
         managers = listed(choice.link.managers) or "nothing"
         message = f"The node cannot use {network.name}: {choice.reason}, and {managers} manages it"
         remedy = configure_interface(member)
-        if not remedy.refusal and member.start_faults and member.placement.target == member.placement.wanted:
-            remedy += settle_address(fleet, member)  # The service that waits for the link is started too.
+        waits = member.placement.lost or any(fault.setting != "node_name" for fault in member.start_faults)
+        if waits and not remedy.refusal and member.placement.target == member.placement.wanted:
+            remedy += settle_address(fleet, member)  # What waits for the link is mended with it.
         yield Problem(member, message, remedy, f"link {choice.link.name}", commas(member.placement.wanted) or None)
     for member, network, choice in _choices(fleet, Status.MISSING):
         known = (network.attachment and network.attachment.mac) or (member.declared.node_ips and not network.attachment)
@@ -174,7 +175,7 @@ def _patterns(setting: CniSetting) -> list[str]:
 
 
 def _cni_selector(member: Member, network: HostNetwork, settings: list[CniSetting]) -> Iterator[Problem]:
-    own = member.link_with(member.placement.current[0]) if member.placement.current else None
+    own = member.current_link
     if own is None or member.node is None:
         return
     try:

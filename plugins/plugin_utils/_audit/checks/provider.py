@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
-from ..ccm.faults import unknown_networks
 from ..ccm.matching import cloud_id, has_other_name, has_stale_id, is_outside_cloud, is_robot_id, rejection
 from ..ccm.ownership import issuer
 from ..findings import OptIn, Severity
@@ -21,11 +21,18 @@ def _right_id(member: Member) -> str | None:
 
 @check("provider-id-stale", Severity.ERROR)
 def provider_id_stale(fleet: Fleet) -> Iterator[Problem]:
-    """The providerID names another server than the machine, as after a restore or a snapshot. It cannot be edited.
+    """The providerID names another server than the machine, as after a restore or a snapshot, or several Nodes share
+    it. It cannot be edited.
 
     Repair: `reregister`, but never for a k3s or RKE2 server.
     """
+    uses = Counter(member.provider_id for member in fleet.judged)
     for member, _ in fleet.with_node():
+        if member.provider_id and uses[member.provider_id] > 1 and not member.server_id:
+            message = "Several Nodes have this providerID: load balancers and volumes follow only one machine"
+            advice = "Find the machine that it names, and re-create the other Nodes with a --provider-id of their own."
+            yield Problem(member, message, manual(advice), member.node_source, found=member.provider_id)
+            continue
         malformed = issuer(member.provider_id) is Owner.HCLOUD and cloud_id(member.provider_id) is None
         if has_stale_id(member) or (malformed and (member.server_id or not is_robot_id(member.provider_id))):
             message = "The providerID is not this machine's: load balancers, volumes and addresses follow the wrong one"
@@ -96,20 +103,18 @@ def node_uninitialized(fleet: Fleet) -> Iterator[Problem]:
     Repair: `patch_ccm` where the CCM is at fault. With no CCM it is automatic if an ExternalIP is declared, which
     makes the addresses ours, and `own_addresses` otherwise.
     """
-    ccm = fleet.hcloud_ccm
-    unserved = {member for member, _ in unknown_networks(fleet, ccm)} if ccm else set()
     for member, _ in fleet.with_node():
         if member.uninitialized:
             message = "No cloud controller has initialized the Node, and its taint keeps pods away"
-            yield Problem(member, message, _initialize(fleet, member, member in unserved), member.node_source)
+            yield Problem(member, message, _initialize(fleet, member), member.node_source)
 
 
-def _initialize(fleet: Fleet, member: Member, unserved: bool) -> Remedy:
+def _initialize(fleet: Fleet, member: Member) -> Remedy:
     ccm, patch = fleet.hcloud_ccm, fleet.ccm_patch
     if ccm and patch:
         if member.restart_blocker:
             return reregister(fleet, member)
-        if patch.is_down or unserved:
+        if patch.is_down or rejection(fleet, ccm, member, member.running_ips):
             rejected = rejection(fleet, patch.result, member, member.running_ips)
             return manual(rejected.advice) if rejected else patch_ccm(fleet)
         state = "" if ccm.workload.ready else ", which has no ready pod"

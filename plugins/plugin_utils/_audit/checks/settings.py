@@ -9,7 +9,7 @@ from ....module_utils._model.interface import Status
 from ....module_utils._model.start import canonical
 from .. import ips
 from ..findings import Severity
-from ..fleet import Fleet, Member, Owner, usable_ips
+from ..fleet import Fleet, Member, Owner
 from ..placement import autodetected, pending_address
 from ..remedies.address import settle_address
 from ..remedies.node import pin_name
@@ -131,7 +131,7 @@ def _same(one: str | None, other: str | None) -> bool:
 def _is_obsolete(member: Member, shadowed: ShadowedSetting) -> bool:
     """The winner is right, and was meant to win."""
     if shadowed.setting == "node_ip":
-        return member.next_ips == member.placement.target and _is_ruled_out(member, usable_ips(shadowed.value))
+        return member.next_ips == member.placement.target and _is_ruled_out(member, ips.usable(shadowed.value))
     if shadowed.setting == "node_name":
         return member.next_name == member.registered_name and member.declared.node_name != shadowed.value
     if shadowed.setting == "provider_id":
@@ -149,7 +149,7 @@ def _is_ruled_out(member: Member, node_ips: tuple[str, ...]) -> bool:
 
 def _unshadow(fleet: Fleet, member: Member, shadowed: ShadowedSetting) -> Remedy:
     if shadowed.setting == "node_ip":
-        written = usable_ips(shadowed.value)
+        written = ips.usable(shadowed.value)
         if written == member.placement.target or (member.placement.declared and _is_ruled_out(member, written)):
             return settle_address(fleet, member)
         return manual("Remove it or, if it is the right address, declare it as nodeanchor_node_ip and run the repair.")
@@ -168,7 +168,7 @@ def certificate_san_missing(fleet: Fleet) -> Iterator[Problem]:
     for member, _ in fleet.with_node():
         certified = _certified(member)
         if certified and member.internal_ips and member.internal_ips[0] not in certified:
-            reissued = member.is_rancher and member.internal_ips[0] not in usable_ips(member.settings.node_ip)
+            reissued = member.is_rancher and member.internal_ips[0] not in ips.usable(member.settings.node_ip)
             advice = "Approve the kubelet's pending serving CSR, or remove the certificate and restart the kubelet."
             yield Problem(
                 member,
@@ -185,5 +185,5 @@ def _certified(member: Member) -> tuple[str, ...]:
         return member.kubelet.serving_ips
     if member.is_rancher and member.provided_ips:
         noted = (member.rancher_annotation(f"{{}}.io/{kind}-ip") for kind in ("internal", "external"))
-        return tuple(dict.fromkeys((*member.provided_ips, *(ip for value in noted for ip in usable_ips(value)))))
+        return tuple(dict.fromkeys((*member.provided_ips, *(ip for value in noted for ip in ips.usable(value)))))
     return ()

@@ -11,7 +11,7 @@ from ..ccm.matching import cloud_id, has_stale_id, rejection
 from ..findings import OptIn
 from ..fixes import ConfigureInterface, Readdress, SetAddresses
 from ..fleet import Fleet, Member, Owner, is_tunnel
-from ..placement import DECLARE, autodetected, recorded_ips
+from ..placement import DECLARE, autodetected
 from ..remedy import NOTHING, Remedy, automatic, manual, opt_in, set_kubelet
 from ..wording import commas, listed
 from .node import patch_ccm, reregister
@@ -50,6 +50,8 @@ def _doubt(member: Member) -> str | None:
     is_edit = configured and configured not in (target, member.running_ips) and member.held.issuperset(configured)
     cidrs = placement.network.cidrs if placement.network else ()
     if is_edit and (not placement.declared or all(ips.within(ip, cidrs) for ip in configured)):
+        if member.is_rancher and member.etcd_address:
+            return f"Set node-ip back to {member.etcd_address}. To move an etcd member, see docs/readdress.md."
         return (
             f"{member.source('node_ip')} would move the node from {commas(current)} to {commas(configured)}. "
             "Undo that edit, or declare the right address as nodeanchor_node_ip and run the repair playbook."
@@ -94,9 +96,10 @@ def _control_plane(member: Member, even_if_working: bool) -> Remedy:
     moves = placement.target != placement.current and member.joined
     if not (moves or even_if_working or member.lost_control_plane_ips):
         return NOTHING
-    if not (plane and member.kubelet and member.control_plane_ips):
-        if placement.lost and member.provided_ips == placement.target:
-            return NOTHING  # Its kubelet is there already, and only the Node lags.
+    stays = member.running_ips == placement.target or (member.control_plane_ips and not placement.declared)
+    if placement.lost and stays and not (even_if_working or member.lost_control_plane_ips):
+        return NOTHING  # Only the Node or the kubelet lags.
+    if not (plane and member.control_plane_ips):
         return manual("Move this control plane with its installer: its manifests could not be read.")
     by_family = {ips.family(ip): ip for ip in placement.target}
     if any(ips.family(ip) not in by_family for ip in member.lost_control_plane_ips):
@@ -133,7 +136,7 @@ def _rancher_server(member: Member) -> Remedy:
         return manual(
             f"This server's etcd member is tied to {member.etcd_address}, and it does not start with another address. "
             "Keep that one, or remove the server from the cluster and join it again; if it is the only one, use "
-            "--cluster-reset."
+            "--cluster-reset. See docs/readdress.md."
         )
     in_use = member.running_ips or member.placement.current or (autodetected(member),)
     if not member.joined or first == in_use[0] or in_use[0] is None or member.next_start.advertise_address:
@@ -195,8 +198,8 @@ def correct_status(fleet: Fleet, member: Member) -> Remedy:
     addresses = [NodeAddress("InternalIP", ip) for ip in internal]
     if hetzner and member.server:
         public = tuple(filter(None, (member.server.ipv4, member.server.ipv6)))
-        external = [ip for ip in ips.replacing(member.external_ips, public) if ip in recorded_ips(member)]
-        if tuple(external) != member.external_ips:
+        external = [ip for ip in ips.replacing(member.external_ips, public) if ip in public and ip in member.held]
+        if external and tuple(external) != member.external_ips:
             addresses += [NodeAddress("ExternalIP", ip) for ip in dict.fromkeys(external)]
     patch = automatic(SetAddresses(tuple(addresses)))
     # Otherwise the CCM writes that other server's addresses back within minutes.
