@@ -56,9 +56,9 @@ def _open(site: Site, take_over: str | None) -> Baseline:
     return Baseline.from_note(site.notes[gates.NOTE]) if gates.NOTE in site.notes else baseline
 
 
-def _end(site: Site, state: str) -> None:
+def _end(site: Site, state: str, **args: object) -> None:
     if site.opened:
-        site.run("_transaction", state=state)
+        site.run("_transaction", state=state, **args)
 
 
 def _refuse_if_unsafe(site: Site) -> None:
@@ -163,7 +163,7 @@ def _recover(site: Site, baseline: Baseline, error: IdentityError) -> Ending:
             _end(site, "unlocked")
         elif untouched:
             _end(site, "restored")
-            _end(site, "closed")
+            _end(site, "closed", notes=dict.fromkeys(site.notes))  # A refusal leaves no trace.
             site.changed, site.diff = False, []
         elif site.moved:
             _end(site, "unlocked")
