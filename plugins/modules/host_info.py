@@ -10,7 +10,7 @@ description:
   - Reads the links, the hostname and what would change it, the kubelet's identity settings, and any control plane.
   - Gives each setting as the running process has it and as the next start would get it, with the file that supplies it.
   - Changes nothing and returns no secret. A part that cannot be read is null and is named in RV(host.unchecked).
-author: The nodeanchor.identity contributors (!UNKNOWN)
+author: The nodeanchor.identity maintainers
 options:
   installer:
     description: What will be installed, for a host that has no kubelet yet. An installed one always counts for more.

@@ -13,7 +13,7 @@ description:
   - Refuses an address that the host lacks, a change of a registered name or of a control plane's address, and a restart
     that is predicted to fail.
   - Writes the layouts of kubeadm, KubeOne, Kubespray and kOps. Writing to k3s and RKE2 is experimental.
-author: The nodeanchor.identity contributors (!UNKNOWN)
+author: The nodeanchor.identity maintainers
 extends_documentation_fragment:
   - nodeanchor.identity.host
 options:

@@ -65,6 +65,14 @@ def test_another_spelling_of_the_same_address_is_left_alone(worker):
     assert not worker.apply(node_ip=PRIVATE_V6)["changed"]
 
 
+def test_a_variable_that_another_flag_shares_is_not_changed(worker):
+    command = "/usr/bin/kubelet $KUBELET_KUBEADM_ARGS --node-ip=${IP} --address=${IP}"
+    drop_in = f"[Service]\nEnvironment=IP={PUBLIC}\nExecStart=\nExecStart={command}\n"
+    worker.put({f"{layouts.LOCAL_UNIT}.d/20-own.conf": drop_in}).apply(node_ip=PRIVATE)
+    identity, others = split(worker.argv())
+    assert (identity.node_ip, others[-1]) == (PRIVATE, f"--address={PUBLIC}")
+
+
 def test_a_packaged_file_is_overridden_and_never_edited(worker):
     packaged = worker.read(layouts.KUBEADM_DROP_IN).replace("config.yaml", f"config.yaml --node-ip={PUBLIC}")
     worker.put({layouts.KUBEADM_DROP_IN: packaged}).apply(node_ip=PRIVATE)
