@@ -29,7 +29,8 @@ def untouched():
 
 @pytest.fixture(scope="module")
 def cluster(untouched, lab):
-    lab.start(Machine("cp1", 5, role="control-plane"), Machine("w1", 11, kubelet_args="--cloud-provider=external"))
+    worker = Machine("w1", 11, kubelet_args="--cloud-provider=external --node-ip=10.0.0.11")
+    lab.start(Machine("cp1", 5, role="control-plane"), worker)
     ccm.deploy(lab.cluster)
     ccm.wait_until_initialized(lab.cluster)
     workload.deploy(lab.cluster)

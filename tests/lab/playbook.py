@@ -38,6 +38,7 @@ def ansible_environment(directory: Path) -> dict[str, str]:
         "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join(filter(None, collections)),
         "ANSIBLE_CONFIG": str(directory / "ansible.cfg"),
         "ANSIBLE_HOME": str(directory / "ansible"),
+        "PYTHONWARNINGS": "ignore:DSA is deprecated",  # ansible-core's own import, with a recent cryptography.
     }
 
 
