@@ -297,6 +297,11 @@ def test_a_rename_under_a_ccm_goes_to_the_servers_name_unless_that_is_taken():
 def test_a_guard_never_makes_a_drifted_name_last():
     writer = HostnameWriter("cloud-init", "user-data", "w11")
     result = audit(UNPINNED.hostname("renamed", writer))
+    assert result.summary == {"name-drift w11 error auto", "hostname-unstable w11 info auto"}
+    assert (
+        audit(UNPINNED.hostname("w11", replace(writer, would_set="other"))).one("hostname-unstable").severity
+        == "warning"
+    )
     assert result.settings("hostname-unstable") == {"node_name": "w11"}
     assert audit(W.hostname("other", writer)).summary == {"hostname-unstable w11 info auto"}
     assert audit(W.hostname("other", writer)).one("hostname-unstable").fixes == (GuardHostname(),)

@@ -143,7 +143,8 @@ def name_unpinned(fleet: Fleet) -> Iterator[Problem]:
 
 @check("hostname-unstable", Severity.WARNING)
 def hostname_unstable(fleet: Fleet) -> Iterator[Problem]:
-    """cloud-init, DHCP or /etc/hostname would set another hostname. It is information if the Node's name is pinned.
+    """cloud-init, DHCP or /etc/hostname would set another hostname. It is information if the Node's name is pinned, or
+    is the name that would be set.
 
     Repair: automatic, unless what sets it cannot be overridden.
     """
@@ -157,15 +158,16 @@ def hostname_unstable(fleet: Fleet) -> Iterator[Problem]:
         remedy += automatic(GuardHostname())
         if not pinned and member.registered_name not in (None, member.next_name):
             remedy += pin_name(member)  # Alone, the guard would make the wrong name last.
+        restores = member.joined and all(writer.would_set == member.registered_name for writer in writers)
         effect = "the Node's name is pinned and stays" if pinned else "the Node's name would change with it"
         yield Problem(
             member,
-            f"{listed(dict.fromkeys(writer.writer for writer in writers))} can set another hostname: {effect}",
+            f"{listed(dict.fromkeys(writer.writer for writer in writers))} can replace the hostname "
+            f"{member.hostname}: {'it would return to the registered name' if restores else effect}",
             remedy,
             listed(dict.fromkeys(writer.source for writer in writers)),
-            member.hostname,
-            next(filter(None, (writer.would_set for writer in writers)), None),
-            Severity.INFO if pinned else None,
+            found=next(filter(None, (writer.would_set for writer in writers)), None),
+            severity=Severity.INFO if pinned or restores else None,
         )
 
 
