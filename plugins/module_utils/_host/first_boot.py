@@ -13,8 +13,10 @@ def await_cloud_init(system: System, timeout: float) -> str | None:
     """None once it has finished, or if it does not run here. Otherwise what went wrong, as a clause."""
     if not system.path("/run/cloud-init").is_dir():
         return None
-    # Even an immediate answer takes a moment. Its output can quote user-data, so only the status is used.
-    status = system.attempt("cloud-init", "status", "--wait", timeout=max(timeout, 10)).returncode
+    # The limit is for cloud-init's work. Once that is done, a busy host may still be slow to say so.
+    patience = max(timeout, 120 if system.path("/run/cloud-init/result.json").exists() else 1)
+    # Its output can quote user-data, so only the status is used.
+    status = system.attempt("cloud-init", "status", "--wait", timeout=patience).returncode
     if status in _FINISHED:
         return None
     return f"cloud-init has not finished after {timeout:g} s" if status == _TIMED_OUT else "cloud-init failed"

@@ -1,0 +1,3 @@
+---
+# Fresh hosts that cloud-init renames are prepared, joined and rebooted.
+{}
