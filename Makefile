@@ -37,7 +37,7 @@ test: lint types unit unit-newest scenarios
 lint: $(TEST_TOOLS)
 	$(TEST) ruff check .
 	$(TEST) ruff format --check .
-	$(TEST) ansible-lint --offline
+	$(TEST) ANSIBLE_COLLECTIONS_PATH=$(COLLECTIONS):$(NODEANCHOR_PEERS) ansible-lint --offline
 
 types: $(TEST_TOOLS)
 	cd $(COLLECTIONS) && $(TEST) mypy --config-file "$(CURDIR)/pyproject.toml" -p ansible_collections.nodeanchor.identity.plugins

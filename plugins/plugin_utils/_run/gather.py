@@ -17,8 +17,8 @@ from .._repair.access import Access
 from .sighting import Sighting
 
 NO_HOSTS = (
-    "There is nothing to audit: the inventory has no hosts. Name one with -i; if you did, a warning above says why "
-    "it could not be read, such as a rejected token."
+    "There is nothing to audit: the inventory has no hosts. Name an inventory with -i; if you did, a warning above "
+    "says why it could not be read, such as a rejected token."
 )
 
 

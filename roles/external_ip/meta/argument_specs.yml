@@ -13,6 +13,9 @@ argument_specs:
       nodeanchor_installer:
         description: V(kubeadm), V(k3s) or V(rke2), for a host where none is installed yet.
         type: raw
+      nodeanchor_wait:
+        description: On a new host, how many seconds to wait for cloud-init and for the private NIC.
+        type: raw
       nodeanchor_allow:
         description: The opt-in repairs to allow.
         type: raw
