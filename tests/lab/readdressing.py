@@ -91,7 +91,7 @@ def assert_moved(host: Host, old: str, customized: bool = True) -> None:
     assert not host.exists(JOURNAL)
     for name, authority in (("apiserver", "ca"), ("etcd/server", "etcd/ca"), ("etcd/peer", "etcd/ca")):
         host.run(f"openssl verify -CAfile {PKI}/{authority}.crt -verify_ip {new} {PKI}/{name}.crt")
-        assert (old in sans(host, name)) == (name == "apiserver" and old == host.machine.public_ip)
+        assert (old in sans(host, name)) == (name != "etcd/server" and old == host.machine.public_ip)
     running = host.run("pgrep --list-full --exact kube-apiserver").split()
     assert f"--advertise-address={new}" in running
     if customized:

@@ -40,7 +40,9 @@ def move(site: Site) -> None:
     if result["bystanders"]:
         site.tell(f"These files on {site.plan.host} still hold {note.old}: {', '.join(result['bystanders'])}.")
     if _still_has(site, note.old):
-        site.tell(f"The API server's certificate keeps {note.old}, since the host still has that address.")
+        site.tell(
+            f"The API server's and etcd's peer certificate keep {note.old}, since the host still has that address."
+        )
 
     name = site.plan.node.name if site.plan.node else kubelet.registered_name
     readdress_cluster.reach_api(site, note.old, note.new, result["server"], _still_has(site, note.old))
@@ -119,14 +121,16 @@ def _refuse_a_bad_restart(site: Site, kubelet: Kubelet, settings: Identity) -> N
 def _step(site: Site, step: str, old: str, new: str) -> dict[str, Any]:
     kubelet = site.plan.kubelet
     assert kubelet is not None
-    planes = (member.control_plane for member in _others(site))
+    planes = [member for member in _others(site) if member.is_control_plane]
+    # Under --limit, only their Nodes tell where the others are.
+    peers = [member.etcd_address if member.view else next(iter(member.internal_ips), None) for member in planes]
     return site.run(
         MODULE,
         step=step,
         old=old,
         new=new,
         unit=kubelet.unit,
-        peers=[plane.etcd_peer_address for plane in planes if plane and plane.etcd_peer_address],
+        peers=list(filter(None, peers)),
         node_ip_file=kubelet.sources.get("node_ip"),
         wait=2 * site.patience,  # etcd, and then the API server.
     )

@@ -151,7 +151,9 @@ class Plane(System):
         self.put(f"{PKI}/{name}.key", key)
 
     def store_members(self):
-        inline = leaf_page(0, [(b"%x" % each["id"], json.dumps(each).encode()) for each in self.members])
+        """As etcd 3.5 stores a member that joined: as a learner, without its name and client URLs."""
+        stored = ({"id": each["id"], "peerURLs": each["peerURLs"], "isLearner": True} for each in self.members)
+        inline = leaf_page(0, [(b"%x" % each["id"], json.dumps(each).encode()) for each in stored])
         self.put(DATABASE, database(leaf_page(2, [(b"key", bytes(32)), (b"members", bytes(16) + inline)])))
 
     def files(self):

@@ -136,12 +136,13 @@ def test_it_can_be_killed_before_any_write(tmp_path, monkeypatch, others):
     assert survived == 10
 
 
-def test_an_old_address_that_the_host_still_has_stays_in_the_api_servers_certificate(tmp_path):
+def test_an_old_address_that_the_host_still_has_stays_where_it_is_still_used(tmp_path):
     plane = Plane(tmp_path)
     plane.held.add(OLD)
     run(plane)
     assert {OLD, NEW} <= set(read_certificates(plane, f"{PKI}/apiserver.crt")[0].ips)
-    assert OLD not in read_certificates(plane, f"{PKI}/etcd/peer.crt")[0].ips
+    assert {OLD, NEW} <= set(read_certificates(plane, f"{PKI}/etcd/peer.crt")[0].ips)
+    assert OLD not in read_certificates(plane, f"{PKI}/etcd/server.crt")[0].ips
 
 
 @pytest.mark.parametrize("others", [(), TWO_OTHERS])

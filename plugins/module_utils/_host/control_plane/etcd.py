@@ -8,12 +8,13 @@ import http.client
 import json
 import posixpath
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, BinaryIO, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, Container, Sequence
+from urllib.parse import urlsplit
 
 from ..._model.errors import IdentityError
 from ..system import System
-from .addresses import addresses_in
+from .addresses import addresses_in, https_url
 from .bolt import read_bucket
 from .https import Client, NoAnswerError
 from .manifests import Manifest
@@ -69,10 +70,11 @@ class Survey:
 
 class Etcd:
     def __init__(self, system: System, manifest: Manifest, hints: Sequence[str] = ()) -> None:
-        """`hints` are client URLs of other members, which may have moved while this one was cut off."""
+        """`hints` are addresses of other members, which may have moved while this one was cut off."""
         self._system = system
         self._hints = hints
         self._name = manifest.flag("name")
+        self._port = urlsplit(manifest.flag("advertise-client-urls").split(",")[0]).port or 2379
         self._local_url = manifest.flag("listen-client-urls").split(",")[0].replace("//0.0.0.0:", "//127.0.0.1:")
         self.data_directory = f"{manifest.flag('data-dir')}/member"
         self.database = f"{self.data_directory}/snap/db"
@@ -82,22 +84,24 @@ class Etcd:
 
     def survey(self) -> Survey:
         stored = self._stored_members()
-        own = [member for member in stored if member.name == self._name]
+        answers = self._ask([self._local_url, *map(self._url, self._hints)])
+        if all(isinstance(answer, str) for answer in answers.values()):
+            answers.update(self._ask(self._client_urls(stored, answers)))
+        members = next((answer[1] for answer in answers.values() if not isinstance(answer, str)), None)
+        if members is None:
+            # Then it is the only member, or there is no quorum and it does not matter which one it is.
+            own = [replace(each, name=self._name) for each in stored[:1]]
+            members = [*own, *stored[1:]]
+        else:
+            own = [each for each in members if each.name == self._name and each.id in {known.id for known in stored}]
+            answers.update(self._ask(self._client_urls([each for each in members if each not in own], answers)))
         if len(own) != 1:
-            raise IdentityError(f"{self.database} lists {len(own)} members named {self._name}, and should list one.")
-        own_id = own[0].id
-        answers = self._ask([self._local_url, *self._hints, *_client_urls(stored, own_id)])
-        lists = [answer for answer in answers.values() if not isinstance(answer, str)]
-        members = next((listed for _, listed in sorted(lists, key=lambda each: each[0] == own_id)), stored)
-        answers.update(self._ask([url for url in _client_urls(members, own_id) if url not in answers]))
-        current = next((member for member in members if member.id == own_id), None)
-        if current is None:
             raise IdentityError(
                 f"{self._name} is no longer a member of the etcd cluster. Run `kubeadm reset` and join it again."
             )
         return Survey(
-            own=current,
-            others=tuple(member for member in members if member.id != own_id),
+            own=own[0],
+            others=tuple(member for member in members if member not in own),
             # By the ID that it gives itself, since a member's old address may lead to another member.
             healthy={answer[0]: url for url, answer in answers.items() if not isinstance(answer, str)},
             problems=tuple(answer for answer in answers.values() if isinstance(answer, str)),
@@ -123,10 +127,11 @@ class Etcd:
             raise IdentityError(f"The etcd snapshot from {server} is incomplete. Run the repair again.")
 
     def _stored_members(self) -> list[Member]:
+        """etcd 3.5 may keep each as it was added: as a learner, with no name or client URL and its first peer URL."""
         database = self._system.path(self.database)
         if not database.exists():
             raise IdentityError(f"{self.database} does not exist. Restore it, or run `kubeadm reset` and join again.")
-        return [Member.parse(json.loads(value)) for value in read_bucket(database, b"members")]
+        return [replace(Member.parse(json.loads(value)), learner=False) for value in read_bucket(database, b"members")]
 
     def _ask(self, servers: Sequence[str]) -> dict[str, tuple[int, list[Member]] | str]:
         """For each server its own ID and its member list, or why it is not healthy."""
@@ -143,6 +148,9 @@ class Etcd:
         with ThreadPoolExecutor() as pool:
             return dict(zip(unique, pool.map(ask, unique)))
 
+    def _url(self, address: str) -> str:
+        return https_url(address, self._port)
 
-def _client_urls(members: Sequence[Member], but: int) -> list[str]:
-    return [url for member in members if member.id != but for url in member.client_urls]
+    def _client_urls(self, members: Sequence[Member], asked: Container[str]) -> list[str]:
+        urls = (url for member in members for url in member.client_urls or map(self._url, member.peer_addresses))
+        return [url for url in urls if url not in asked]

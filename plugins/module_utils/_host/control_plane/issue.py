@@ -34,13 +34,17 @@ class Reissue(NamedTuple):
 
 
 def reissues(system: System, certificates: list[CertificateFiles], old: str, new: str, keep_old: bool) -> list[Reissue]:
-    """Those that are not right yet. `keep_old` is for the API server's, whose clients we do not all know."""
+    """Those that are not right yet.
+
+    `keep_old` is for a host that still has the old address. The API server may have clients there that we do not know.
+    And etcd calls members that have not moved yet from there, and they check the caller's address against its SANs.
+    """
     due = []
     for files in certificates:
         found = read_certificates(system, files.path)
         if not found:
             raise IdentityError(f"{files.path} is missing or holds no certificate. Restore it from a backup.")
-        kept = (ip for ip in found[0].ips if ip != old or (keep_old and files.phase == "apiserver"))
+        kept = (ip for ip in found[0].ips if ip != old or (keep_old and files.phase != "etcd-server"))
         ips = tuple(dict.fromkeys((*kept, new)))
         if set(ips) != set(found[0].ips):
             due.append(Reissue(files, found[0], ips))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ipaddress
 import time
 from typing import Any, Sequence
-from urllib.parse import urlsplit
 
 from ..._model.errors import IdentityError
 from ..links import observe_network
@@ -85,10 +84,7 @@ class Move:
         self.held = {address.ip for link in observe_network(self.system).links for address in link.addresses}
         others = (path for path in (*KUBELET_CONFIGS, KUBEADM_FLAGS) if path != node_ip_file)
         self.files = (*(manifest.path for manifest in self.manifests.values()), *others)
-        self.etcd = None
-        if ETCD in self.manifests:
-            port = urlsplit(self.manifests[ETCD].flag("advertise-client-urls").split(",")[0]).port or 2379
-            self.etcd = Etcd(self.system, self.manifests[ETCD], [https_url(peer, port) for peer in peers])
+        self.etcd = Etcd(self.system, self.manifests[ETCD], peers) if ETCD in self.manifests else None
 
     def save(self) -> None:
         """Refuse what cannot be safe, then make the backup. Nothing else changes."""
@@ -196,9 +192,6 @@ class Move:
                 f"This host's etcd data knows no other member, but {', '.join(self.peers)} also run etcd. If its disk "
                 f"is from before they joined, run `kubeadm reset` and join it again. See {RUNBOOK}."
             )
-        for other in survey.others:
-            if self.new in other.peer_addresses:
-                raise IdentityError(f"etcd still lists {self.new} for {other.name}. Move or remove that member first.")
         if survey.others and len(survey.healthy_others) < survey.quorum:
             remedy = (
                 "Join a third control plane first, or remove this member and join it again"
@@ -210,6 +203,9 @@ class Move:
                 f"members, and {len(survey.healthy_others)} of the others are healthy"
                 f"{''.join(f'; {problem}' for problem in survey.problems)}. {remedy}. See {RUNBOOK}."
             )
+        for other in survey.others:
+            if self.new in other.peer_addresses:
+                raise IdentityError(f"etcd still lists {self.new} for {other.name}. Move or remove that member first.")
         return survey
 
     def _stop(self) -> None:
