@@ -1,0 +1,3 @@
+---
+# Three control planes after an etcd restore: a stale address and a dead providerID.
+{}
