@@ -39,7 +39,7 @@ class ActionModule(AuditAction):
             return self.conclude(judgement, (*done, *held_back), roll.halt)
         self.show(terminal.render_plan([*plan.planned(), *plan.held_back], *screen()))
         roll.begin(Round(judgement.fleet, plan, options, last.number + 1 if last else 1, done))
-        return {"concluded": False, "failure": ""}
+        return {"concluded": False, "failure": "", "batch": options.batch}
 
 
 def _rival(fleet: Fleet) -> str | None:

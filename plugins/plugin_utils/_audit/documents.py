@@ -96,10 +96,11 @@ def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: in
 def _build_mapping(events: Iterator[Any], anchors: dict[str, Any], depth: int) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     while type(key := next(events)) is not yaml.MappingEndEvent:
+        mark = key.start_mark
         if type(key) is not yaml.ScalarEvent:
-            raise DocumentError(f"has a key that is not text at line {key.start_mark.line + 1}, as a template would")
+            raise DocumentError(f"has a key that is not text at line {mark.line + 1}, as a template would")
         if key.value in mapping:
-            raise DocumentError(f"repeats a key at line {key.start_mark.line + 1}, as if a `---` line were missing")
+            raise DocumentError(f"repeats a key at line {mark.line + 1}, as if a `---` line were missing")
         mapping[key.value] = _build(next(events), events, anchors, depth)
     if "<<" in mapping:
         merged = mapping.pop("<<")

@@ -15,6 +15,7 @@
 - name: Follow a control plane that has moved
   nodeanchor.identity._repair:
     part: errands
+  throttle: "{{ _nodeanchor_result.batch }}"
 
 - name: Look again
   ansible.builtin.include_tasks: main.yml

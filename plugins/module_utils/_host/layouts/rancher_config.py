@@ -62,6 +62,6 @@ def _entries(path: str, text: str) -> list[Any]:
         raise BrokenConfig(f"{path} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
     if document is None or document.tag.endswith(":null"):
         return []
-    if document.id != "mapping":
+    if not isinstance(document, yaml.MappingNode):
         raise BrokenConfig(f"{path} is not a mapping of options")
     return list(document.value)

@@ -53,19 +53,12 @@ def interface_missing(fleet: Fleet) -> Iterator[Problem]:
             message = f"The node cannot use {network.name}: {choice.reason}"
             yield Problem(member, message, manual(advice), "the host's links", mac or commas(network.cidrs) or None)
     for member, _ in fleet.with_kubelet():
-        network = member.placement.network
-        if (
-            member.server
-            and network
-            and member.declared.network_name
-            and not (member.declared.node_ips or network.attachment)
-        ):
+        name, wanted = member.declared.network_name, member.placement.network
+        if member.server and name and wanted and not (member.declared.node_ips or wanted.attachment):
             advice = "Attach the server and refresh the inventory, or correct nodeanchor_network."
             found = listed(each.network_name for each in member.server.attachments) or None
-            message = f"The server is not attached to {network.name}, so the node cannot use it"
-            yield Problem(
-                member, message, manual(advice), f"server {member.server.name}", member.declared.network_name, found
-            )
+            message = f"The server is not attached to {wanted.name}, so the node cannot use it"
+            yield Problem(member, message, manual(advice), f"server {member.server.name}", name, found)
 
 
 @check("interface-unconfigured", Severity.ERROR)
@@ -141,7 +134,8 @@ def _flannel_iface(fleet: Fleet, member: Member, network: HostNetwork) -> Iterat
             remedy, severity = manual(f"Unless that is meant, set it to {right.name}."), Severity.WARNING
     else:
         return
-    yield Problem(member, message, remedy, member.source("flannel_iface"), right and right.name, name, severity)
+    expected = right.name if right else None
+    yield Problem(member, message, remedy, member.source("flannel_iface"), expected, name, severity)
 
 
 def _udev_rules(member: Member, network: HostNetwork) -> Iterator[Problem]:
