@@ -1,4 +1,4 @@
-"""Each installer's files, written by hand after its templates. The installers themselves do not run in the lab."""
+"""Each installer's files, modelled on its templates. The installers themselves do not run in the lab."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
