@@ -16,6 +16,9 @@ from ..plugin_utils._run.action import Action, Result
 from ..plugin_utils._run.sighting import Sighting
 from ..plugin_utils._run.store import run_store
 
+# Ansible imports this file once and then forks for each host, so a decoder that is worked out now serves them all.
+decode(HostView, {})
+
 
 class ActionModule(Action):
     def act(self) -> Result:

@@ -99,6 +99,7 @@ host:
       elements: str
 """
 
+import gc
 from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
@@ -112,7 +113,9 @@ def main() -> None:
         argument_spec={"installer": {"type": "str", "choices": ["kubeadm", "k3s", "rke2"]}},
         supports_check_mode=True,
     )
-    module.exit_json(changed=False, host=asdict(observe_host(System(), module.params["installer"])))
+    host = observe_host(System(), module.params["installer"])
+    gc.freeze()  # The process is about to end, and need not collect its garbage first.
+    module.exit_json(changed=False, host=asdict(host))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import os
 import re
 from typing import Any, Iterator
 
+from .._model.container_links import is_container_link
 from .._model.host import Address, DefaultRoute, HostNetwork, Link
-from .._model.interface import is_container_link
 from .link_managers import link_managers
 from .system import System
 from .udev import naming_rules

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from .._model.host import Hostname, HostNetwork, HostView, Kubelet
 from .hostname import observe_hostname
+from .journal import unfinished
 from .layouts.detect import detect_layout
 from .layouts.kubelet import control_plane_of, observe_kubelet, resolve_name, unless_unreadable
 from .links import observe_network
 from .machine import observe_machine
 from .system import System
-from .transaction import unfinished
 
 
 def observe_host(system: System, installer: str | None = None) -> HostView:

@@ -19,37 +19,12 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from .._model.errors import IdentityError
-from .._model.host import Unfinished
 from .files import changed_lines, replace_file, replace_link, sync_directory
+from .journal import JOURNAL, JOURNAL_FORMAT, STATE_DIRECTORY, read_journal
 from .system import System
 
-STATE_DIRECTORY = "/var/lib/nodeanchor"
-JOURNAL = f"{STATE_DIRECTORY}/pending.json"
-JOURNAL_FORMAT = 1
 # Longer than any wait between two module calls of one repair. Each call renews it.
 LOCK_SECONDS = 900
-
-
-def _read_journal(system: System) -> dict[str, Any] | None:
-    text = system.read(JOURNAL)
-    if text is None:
-        return None
-    try:
-        journal: dict[str, Any] = json.loads(text)
-    except ValueError as error:
-        raise IdentityError(
-            f"{JOURNAL} is damaged ({error}). Compare with the backups beside it, then remove it."
-        ) from None
-    if journal.get("format") != JOURNAL_FORMAT:
-        raise IdentityError(f"{JOURNAL} was written by a newer release of this collection. Finish the repair with it.")
-    return journal
-
-
-def unfinished(system: System) -> Unfinished | None:
-    journal = _read_journal(system)
-    if journal is None:
-        return None
-    return Unfinished(journal["owner"], journal["locked_until"] > time.time(), tuple(sorted(journal["notes"])))
 
 
 class Transaction:
@@ -209,7 +184,7 @@ def transaction(
     `take_over` names an owner that is known to be dead.
     """
     with contextlib.nullcontext() if check_mode else _exclusively(system):
-        earlier = _read_journal(system)
+        earlier = read_journal(system)
         now = time.time()
         if earlier and not check_mode and earlier["locked_until"] > now and earlier["owner"] not in (owner, take_over):
             raise IdentityError(

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from enum import Enum
 from ipaddress import ip_address, ip_network
 from typing import Iterable, Sequence
 
+from .container_links import is_container_link
 from .host import Address, HostNetwork, Link
 
-# Links that a CNI, kube-proxy or a container runtime makes. Their addresses are never the node's.
-_CONTAINER_LINK = re.compile(
-    r"cni\d|cni-|cbr\d|flannel|cali[0-9a-f]|tunl\d|(vxlan|wireguard|wg)(-v6)?\.cali|bpf(in|out)\.cali|cilium_|lxc[0-9a-f_]"
-    r"|kube-(ipvs|bridge|dummy)|nodelocaldns|weave|datapath|antrea-|ovn|ovs-system|genev_sys|vxlan_sys|kilo\d"
-    r"|docker|br-[0-9a-f]{12}$|podman\d|nerdctl\d|virbr\d|lx[cd]br\d"
-)
 # Links that usually hold service addresses. One of them is chosen only when nothing else fits a stated network.
 _SERVICE_KINDS = ("dummy", "loopback")
 
@@ -57,10 +51,6 @@ class Choice:
     addresses: tuple[str, ...] = ()  # If FOUND: one per wanted family, in the wanted order.
     candidates: tuple[Candidate, ...] = ()  # If AMBIGUOUS, those that fit; if MISSING, what the host has.
     reason: str = ""  # Unless FOUND: a clause for the operator, with the candidates in it.
-
-
-def is_container_link(name: str) -> bool:
-    return _CONTAINER_LINK.match(name) is not None
 
 
 def link_named(network: HostNetwork, name: str) -> Link | None:

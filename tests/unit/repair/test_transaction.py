@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.nodeanchor.identity.plugins.module_utils._host import transaction as journal
+from ansible_collections.nodeanchor.identity.plugins.module_utils._host import journal
+from ansible_collections.nodeanchor.identity.plugins.module_utils._host.journal import unfinished
 from ansible_collections.nodeanchor.identity.plugins.module_utils._host.system import System
-from ansible_collections.nodeanchor.identity.plugins.module_utils._host.transaction import transaction, unfinished
+from ansible_collections.nodeanchor.identity.plugins.module_utils._host.transaction import transaction
 from ansible_collections.nodeanchor.identity.plugins.module_utils._model.errors import IdentityError
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._repair.gates import Baseline
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._run.owner import has_died, owner_name
@@ -102,7 +103,7 @@ def test_a_locked_host_refuses_everyone_else(system, rival):
 
 def test_a_lock_passes_on_when_its_run_is_dead_or_it_has_expired(system, monkeypatch):
     edit(system, "first")
-    monkeypatch.setattr(journal, "LOCK_SECONDS", -1)
+    monkeypatch.setattr(f"{transaction.__module__}.LOCK_SECONDS", -1)
     edit(system, "second", take_over="first")
     edit(system, "third").restore()
     assert system.path(FILE).read_bytes() == ORIGINAL

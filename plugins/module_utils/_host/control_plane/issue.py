@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ..._model.errors import IdentityError
 from ..certificates import Certificate, parse_certificates, read_certificates
+from ..journal import STATE_DIRECTORY
 from ..system import System
-from ..transaction import STATE_DIRECTORY
 from .manifests import CertificateFiles
 
 _V1BETA4_SINCE = 31

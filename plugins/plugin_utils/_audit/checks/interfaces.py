@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ....module_utils._model.cluster import CniSetting
+from ....module_utils._model.container_links import is_container_link
 from ....module_utils._model.host import HostNetwork, Link
-from ....module_utils._model.interface import Choice, Status, is_container_link
+from ....module_utils._model.interface import Choice, Status
 from ....module_utils._model.start import find_link
 from ..findings import Severity
 from ..fixes import CorrectUdevRule
