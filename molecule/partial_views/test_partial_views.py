@@ -126,10 +126,8 @@ def test_cluster_info_returns_the_same_view(lab, least_access, as_admin):
         {"nodeanchor.identity.cluster_info": {"kubeconfig": str(least_access)}, "register": "result"},
         {"ansible.builtin.copy": {"content": "{{ result.cluster | to_json }}", "dest": f"{lab.directory}/info.json"}},
     ]
-    play = lab.directory / "cluster_info.yml"
-    play.write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
 
-    assert lab.playbook(str(play)).status == 0
+    assert lab.playbook(lab.play(hosts="localhost", tasks=tasks)).status == 0
     assert json.loads((lab.directory / "info.json").read_text()) == cluster_view(lab.directory / "recording.json")
 
 

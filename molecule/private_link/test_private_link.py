@@ -3,7 +3,6 @@
 import json
 
 import pytest
-import yaml
 
 from tests.lab.commands import in_parallel, wait_until
 from tests.lab.machine import PRIVATE_GATEWAY, PUBLIC_GATEWAY, Link, Machine
@@ -84,10 +83,8 @@ def offer_a_router_and_dns(lab):
 
 
 def run_tasks(lab, hosts, *tasks, **options):
-    path = lab.directory / "tasks.yml"
-    path.write_text(yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": list(tasks)}]))
     options.setdefault("inventory", lab.static_inventory(hosts, host_vars={host.name: facts(host) for host in hosts}))
-    return lab.playbook(str(path), **options)
+    return lab.playbook(lab.play(tasks=list(tasks)), **options)
 
 
 def facts(host):
@@ -210,23 +207,21 @@ def test_the_role_finds_a_late_link_among_vips_other_networks_and_pod_veths(lab,
     pods = "".join(f"link add veth{n} master cni0 type veth peer name cali{n}\n" for n in range(150))
     host.run("ip -batch -", stdin=f"link add cni0 up type bridge\naddress add 10.0.244.1/24 dev cni0\n{pods}")
     save = {"ansible.builtin.copy": {"content": "{{ nodeanchor_interface | to_json }}", "dest": "/root/interface.json"}}
-    play = {"hosts": "all", "gather_facts": False, "roles": ["nodeanchor.identity.private_interface"], "tasks": [save]}
-    path = lab.directory / "role.yml"
-    path.write_text(yaml.safe_dump([play]))
+    play = lab.play(roles=["nodeanchor.identity.private_interface"], tasks=[save])
     variables = {"nodeanchor_network": "10.0.0.0/16"}
     expected = {"name": "enp7s0", "mac": host.machine.private_mac, "address": "10.0.0.21", "mtu": 1450}
 
-    running = lab.start_playbook(str(path), vars=variables, flags=["-vvv"])
+    running = lab.start_playbook(play, vars=variables, flags=["-vvv"])
     wait_until(lambda: "private_interface_info" in running.output, "the role waits for the link")
     host.attach("enp7s0")
     assert running.wait().status == 0
     assert json.loads(host.read("/root/interface.json")) == expected
 
     host.run("rm /root/interface.json; ip address add 10.0.0.100/32 dev enp7s0")
-    assert lab.playbook(str(path), vars=variables).status == 0
+    assert lab.playbook(play, vars=variables).status == 0
     assert json.loads(host.read("/root/interface.json")) == expected
 
-    undecided = lab.playbook(str(path), vars={"nodeanchor_network": "10.0.0.0/8"})
+    undecided = lab.playbook(play, vars={"nodeanchor_network": "10.0.0.0/8"})
     assert undecided.status != 0
     assert "several addresses fit: 10.1.0.21 on ens9, 10.0.0.21 on enp7s0" in undecided.output
     lab.remove(host)

@@ -37,12 +37,6 @@ CP1 = Machine(
 )
 
 
-def play(lab, **keywords):
-    path = lab.directory / "play.yml"
-    path.write_text(yaml.safe_dump([{"gather_facts": False, **keywords}]))
-    return str(path)
-
-
 def assert_identities(lab):
     lab.cluster.wait_until_ready(*lab.hosts)
     expected = {f"{host.name}.{DOMAIN}": [host.machine.private_ip] for host in lab.hosts}
@@ -115,7 +109,7 @@ def test_the_example_creates_prepares_and_joins_workers(lab):
 def render_user_data(lab, content, own=None):
     rendered = lab.directory / "user-data"
     save = {"ansible.builtin.copy": {"content": content, "dest": str(rendered)}}
-    render = play(lab, hosts="localhost", roles=["nodeanchor.identity.user_data"], tasks=[save])
+    render = lab.play(hosts="localhost", roles=["nodeanchor.identity.user_data"], tasks=[save])
     variables = {"nodeanchor_installer": "kubeadm", "nodeanchor_network": PRIVATE_NETWORK, "own": own}
     assert lab.playbook(render, vars=variables).status == 0
     return rendered.read_text()
@@ -192,7 +186,7 @@ def test_a_joined_node_is_not_moved_and_two_hosts_cannot_share_a_name(lab, only_
 
 def test_the_role_gives_a_joined_nodes_link(lab, only_workers):
     show = {"ansible.builtin.debug": {"msg": "{{ nodeanchor_interface.name }} has {{ nodeanchor_interface.address }}"}}
-    role = play(lab, hosts="all", roles=["nodeanchor.identity.private_interface"], tasks=[show])
+    role = lab.play(roles=["nodeanchor.identity.private_interface"], tasks=[show])
     result = lab.playbook(role, **only_workers)
     assert (result.status, result.changed) == (0, 0)
     assert f"enp7s0 has {lab['w2'].machine.private_ip}" in result.output
@@ -213,7 +207,7 @@ def test_a_node_that_joined_unprepared_cannot_be_renamed_until_prepare_has_pinne
     w3.run("hostname transient")
     for arguments in ({"name": "other"}, {}):
         task = {"nodeanchor.identity.stable_hostname": arguments}
-        assert "registered as w3" in lab.playbook(play(lab, hosts="all", tasks=[task]), **options).output
+        assert "registered as w3" in lab.playbook(lab.play(tasks=[task]), **options).output
     assert (w3.hostname, w3.read("/etc/hostname")) == ("transient", "w3\n")
 
     kubelet = w3.kubelet_pid

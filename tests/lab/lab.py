@@ -155,6 +155,11 @@ class Lab:
         source = yaml.safe_dump({"plugin": "nodeanchor.identity.hcloud", **options})
         return self._new_file("inventory-", ".hcloud.yml", source)
 
+    def play(self, **keywords: Any) -> str:
+        """Write a playbook of one play, by default for all hosts. Returns the name that `playbook` takes."""
+        play = {"hosts": "all", "gather_facts": False, **keywords}
+        return str(self._new_file("play-", ".yml", yaml.safe_dump([play])))
+
     def playbook(self, name: str, **options: Any) -> Result:
         """Run a playbook to its end. The options are those of `start_playbook`."""
         return self.start_playbook(name, **options).wait()

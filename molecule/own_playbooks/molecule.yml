@@ -1,0 +1,3 @@
+---
+# The public roles and modules, each alone in an operator's own playbook.
+{}
