@@ -201,6 +201,9 @@ REFUSALS = {
     f"still lists {NEW} for cp2": lambda plane: plane.members[1].update(peerURLs=[f"https://{NEW}:2380"]),
     f"without {PKI}/etcd/ca.key": lambda plane: plane.path(f"{PKI}/etcd/ca.key").unlink(),
     "kubeadm is not installed": lambda plane: setattr(plane, "kubeadm", None),
+    "which is not a release": lambda plane: setattr(plane, "kubeadm", "devel"),
+    "peer.crt is missing": lambda plane: plane.path(f"{PKI}/etcd/peer.crt").unlink(),
+    "has no --data-dir": lambda plane: plane.put(ETCD_MANIFEST, fake_plane.ETCD.replace("--data-dir", "--wal-dir")),
     "external etcd has a member": lambda plane: use_external_etcd(plane, OLD),
     f"does not have the address {NEW}": lambda plane: plane.held.clear(),
     "db does not exist": lambda plane: plane.path(fake_plane.DATABASE).unlink(),
@@ -216,6 +219,15 @@ def test_each_step_refuses_before_it_changes_anything(tmp_path, step, message):
     before = plane.files()
     with pytest.raises(IdentityError, match=message):
         run(plane, step)
+    assert (plane.files(), plane.events) == (before, [])
+
+
+def test_a_certificate_that_would_lose_a_name_is_not_installed(tmp_path, monkeypatch):
+    plane, pair = Plane(tmp_path), fake_plane.pair
+    monkeypatch.setattr(fake_plane, "pair", lambda subject, names: pair(subject, set(names) - {"10.0.0.50"}))
+    before = plane.files()
+    with pytest.raises(IdentityError, match=r"will not put 10\.0\.0\.50 into"):
+        run(plane)
     assert (plane.files(), plane.events) == (before, [])
 
 
@@ -295,6 +307,33 @@ def test_a_follower_keeps_a_way_that_works_if_the_new_one_does_not(tmp_path, res
     with pytest.raises(IdentityError, match=f"but not https://{NEW}:6443"):
         run(plane, "repoint")
     assert (plane.files(), restarts) == (before, [])
+
+
+@pytest.mark.usefixtures("restarts")
+@pytest.mark.parametrize("restarted", [True, False])
+def test_a_followers_failed_restart_is_an_error_and_a_refused_one_is_not(tmp_path, monkeypatch, restarted):
+    states = iter(SimpleNamespace(active=True, started=number, started_at=0) for number in (1, 1 + restarted))
+
+    def fail(opened, request):
+        raise IdentityError("no luck")
+
+    monkeypatch.setattr(kubeconfigs, "service_states", lambda system, unit: [next(states)])
+    monkeypatch.setattr(kubeconfigs, "apply_identity", fail)
+    if restarted:
+        with pytest.raises(IdentityError, match="no luck"):
+            run(Plane(tmp_path), "repoint")
+    else:
+        assert "no restart of kubelet: no luck" in run(Plane(tmp_path), "repoint")
+
+
+def test_a_process_that_survives_both_signals_is_an_error(tmp_path, monkeypatch):
+    signals = []
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(processes, "_running", lambda system, manifests: [4711])
+    monkeypatch.setattr(processes, "os", SimpleNamespace(kill=lambda pid, how: signals.append(how.name)))
+    with pytest.raises(IdentityError, match="process 4711 does not end"):
+        processes.stop_components(Plane(tmp_path), {})
+    assert signals == ["SIGTERM", "SIGKILL"]
 
 
 def test_only_the_static_pods_processes_are_stopped(tmp_path):

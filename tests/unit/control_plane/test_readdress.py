@@ -7,7 +7,11 @@ import pytest
 
 from ansible_collections.nodeanchor.identity.plugins.module_utils._kube import waiting
 from ansible_collections.nodeanchor.identity.plugins.module_utils._kube.client import ApiError
-from ansible_collections.nodeanchor.identity.plugins.module_utils._model.errors import IdentityError, ModuleRefusedError
+from ansible_collections.nodeanchor.identity.plugins.module_utils._model.errors import (
+    HostLostError,
+    IdentityError,
+    ModuleRefusedError,
+)
 from ansible_collections.nodeanchor.identity.plugins.module_utils._model.host import (
     AddressHolder,
     ControlPlane,
@@ -218,3 +222,32 @@ def test_with_no_way_back_a_failed_gate_leaves_the_move_to_the_next_run(old, pla
     with pytest.raises(IdentityError, match="it finishes the move"):
         move(story.site)
     assert ("undo" in story.calls, "readdress" in story.site.notes) == (False, True)
+
+
+def test_a_move_does_not_begin_without_a_kubeconfig():
+    class NoKubeconfig:
+        @property
+        def kube(self):
+            raise IdentityError("There is no kubeconfig.")
+
+    story = Story()
+    story.site.access = NoKubeconfig()
+    with pytest.raises(Refusal, match="no kubeconfig"):
+        move(story.site)
+    assert story.calls == []
+
+
+def test_a_lost_host_is_not_asked_to_go_back():
+    story = Story(PUBLIC)
+    story.failures["mend"] = HostLostError("timed out")
+    with pytest.raises(HostLostError):
+        move(story.site)
+    assert (story.calls[-1], "readdress" in story.site.notes) == ("mend", True)
+
+
+def test_a_way_back_that_fails_too_keeps_the_note():
+    story = Story(PUBLIC)
+    story.failures.update(start=IdentityError("etcd is not well"), undo=IdentityError("disk full"))
+    with pytest.raises(IdentityError, match=f"etcd is not well. Going back to {PUBLIC} failed too: disk full"):
+        move(story.site)
+    assert story.site.notes["readdress"]["new"] == NEW

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
@@ -92,7 +93,9 @@ class Api(Kube):
 
     def _get(self, path, is_list):
         if is_list:
-            return {"items": [thing for key, thing in self.objects.items() if key.startswith(f"{path}/")]}
+            scopes = {key: (key, re.sub("/namespaces/[^/]+", "", key)) for key in self.objects}
+            listed = [key for key, paths in scopes.items() if any(each.startswith(f"{path}/") for each in paths)]
+            return {"items": [self.objects[key] for key in listed]}
         if path.startswith(LEASES) and path not in self.objects:
             return {"spec": {"renewTime": str(next(self._counter) if self.kubelets_run else 0)}}
         if path not in self.objects:

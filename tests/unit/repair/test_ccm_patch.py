@@ -6,8 +6,9 @@ from ansible_collections.nodeanchor.identity.plugins.module_utils._kube.ccm_patc
     Workload,
     patch_ccm,
 )
+from ansible_collections.nodeanchor.identity.plugins.module_utils._kube.ccm_rules import patch_only_ccm
 from ansible_collections.nodeanchor.identity.plugins.module_utils._model.errors import IdentityError
-from tests.unit.repair.stand_ins import Api
+from tests.unit.repair.stand_ins import NODES, Api, raw_node
 
 WORKLOAD = Workload("Deployment", "kube-system", "ccm", "ccm")
 CONTAINER = {"name": "ccm", "image": "ccm:1", "args": ["--a=1"], "env": [{"name": "HCLOUD_TOKEN", "value": "hunter2"}]}
@@ -72,3 +73,57 @@ def test_routes_are_never_turned_on_as_a_side_effect():
 def test_a_workload_that_would_not_roll_out_is_refused():
     with pytest.raises(IdentityError, match="does not roll out by itself"):
         patch_ccm(cluster(paused=True), WORKLOAD, Change({"a": "2"}))
+
+
+def test_a_workload_that_is_gone_is_named():
+    with pytest.raises(IdentityError, match="There is no Deployment kube-system/ccm"):
+        patch_ccm(Api(), WORKLOAD, Change({"a": "2"}))
+
+
+def test_what_someone_else_wrote_during_the_rollout_is_not_taken_back():
+    api = cluster({**ROLLED_OUT, "replicas": 2})
+
+    def list_pods_while_helm_upgrades(*_, **__):
+        containers(api)[1]["image"] = "ccm:3"
+        return []
+
+    api.items = list_pods_while_helm_upgrades
+    with pytest.raises(IdentityError, match="Something else changed"):
+        patch_ccm(api, WORKLOAD, Change({"a": "2"}), seconds=1)
+    assert containers(api)[1]["image"] == "ccm:3"
+
+
+def with_ccms(*names):
+    api = Api(raw_node())
+    container = {**CONTAINER, "image": "hetznercloud/hcloud-cloud-controller-manager:v1.26.0"}
+    template = {"metadata": {"labels": {"app": "ccm"}}, "spec": {"containers": [container]}}
+    for name in names:
+        metadata = {"namespace": "kube-system", "name": name, "generation": 1}
+        workload = {"metadata": metadata, "spec": {"template": template}, "status": ROLLED_OUT}
+        api.put(f"/apis/apps/v1/namespaces/kube-system/deployments/{name}", workload)
+    return api
+
+
+def ccm_settings(api, **options):
+    defaults = {"name": None, "namespace": None, "args": {"a": 2}, "env": {}, "image": None, "timeout": 1}
+    return patch_only_ccm(api, {**defaults, **options}, check_mode=False)
+
+
+@pytest.mark.parametrize(("names", "cause"), [((), "No such cloud controller"), (("a", "b"), "Choose a CCM by name")])
+def test_the_module_does_not_guess_which_ccm_is_meant(names, cause):
+    api = with_ccms(*names)
+    with pytest.raises(IdentityError, match=cause):
+        ccm_settings(api)
+    assert api.writes == []
+
+
+def test_the_module_patches_the_ccm_that_is_named():
+    assert ccm_settings(with_ccms("a", "b"), name="b")[1] == {"workload": "Deployment kube-system/b"}
+
+
+def test_the_module_changes_no_ccm_while_a_node_is_not_ready():
+    api = with_ccms("ccm")
+    api.put(f"{NODES}/w2", raw_node("w2", ready=False))
+    with pytest.raises(IdentityError, match="not Ready: w2"):
+        ccm_settings(api)
+    assert api.writes == []

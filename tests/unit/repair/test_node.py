@@ -215,3 +215,12 @@ def test_a_node_with_finalizers_is_not_deleted(fix):
     api = Api(raw_node(metadata={"finalizers": ["karpenter.sh/termination"]}))
     assert "finalizers" in repair_node(site(api, Host(), fix)).detail
     assert api.writes == []
+
+
+def test_a_node_with_a_local_volume_is_not_renamed():
+    api = Api(raw_node())
+    rule = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["w1"]}
+    affinity = {"required": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}
+    api.put("/api/v1/persistentvolumes/data", {"metadata": {"name": "data"}, "spec": {"nodeAffinity": affinity}})
+    assert "tied to the name w1: data" in repair_node(site(api, Host(), RenameNode("new"))).detail
+    assert api.writes == []

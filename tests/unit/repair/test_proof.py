@@ -108,3 +108,9 @@ def test_a_ccm_is_not_started_while_it_would_delete_a_node(hcloud, spec):
     api = Api(raw_node("w2", ready=False), raw_node("metal", ready=False, **spec))
     with pytest.raises(Refusal, match="Node metal is not Ready"):
         proof.confirm_ccm_deletes_nothing(SimpleNamespace(hcloud=hcloud), fleet(api))
+
+
+@pytest.mark.parametrize(("provider_id", "seen"), [("aws:///eu-west-1a/i-0abc", view(None)), ("hcloud://1011", None)])
+def test_another_clouds_id_or_an_unseen_host_is_not_confirmed(hcloud, provider_id, seen):
+    with pytest.raises(Refusal, match="cannot be confirmed"):
+        proof.confirm_own_server(site(Api(raw_node()), Host(), view=seen, hcloud=hcloud), provider_id)
