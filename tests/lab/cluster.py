@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Object = dict[str, Any]
 ENDPOINT = f"{PRIVATE_GATEWAY}:6443"
 UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
+NOT_READY_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 KUBEADM_CONFIG = "/root/kubeadm.yaml"
 
 
@@ -116,13 +117,18 @@ class Cluster:
         wait_until(lambda: boots <= ready_boots(), f"the Nodes of {hosts} are Ready")
 
     def wait_until_settled(self) -> None:
-        """Until every DaemonSet's and control plane's pod is ready, so that no container is about to start."""
+        """Until no container is about to start, and no taint is about to be lifted."""
 
         def settled() -> bool:
             things = self.get("daemonsets,pods,nodes", "--all-namespaces")["items"]
             daemon_sets = [each["status"] for each in things if each["kind"] == "DaemonSet"]
-            nodes = sum(each["kind"] == "Node" for each in things)
+            nodes = [each for each in things if each["kind"] == "Node"]
+            taints = {taint["key"] for node in filter(is_ready, nodes) for taint in node["spec"].get("taints", [])}
             static = [each for each in things if each["metadata"].get("labels", {}).get("tier") == "control-plane"]
-            return all(status["numberReady"] == nodes for status in daemon_sets) and all(map(is_ready, static))
+            return (
+                all(status["numberReady"] == len(nodes) for status in daemon_sets)
+                and all(map(is_ready, static))
+                and taints.isdisjoint(NOT_READY_TAINTS)
+            )
 
-        wait_until(settled, "the pods of DaemonSets and control planes are ready")
+        wait_until(settled, "the pods of DaemonSets and control planes are ready, and so are their Nodes")
