@@ -121,19 +121,24 @@ def _refuse_a_bad_restart(site: Site, kubelet: Kubelet, settings: Identity) -> N
 def _step(site: Site, step: str, old: str, new: str) -> dict[str, Any]:
     kubelet = site.plan.kubelet
     assert kubelet is not None
-    planes = [member for member in _others(site) if member.is_control_plane]
-    # Under --limit, only their Nodes tell where the others are.
-    peers = [member.etcd_address if member.view else next(iter(member.internal_ips), None) for member in planes]
+    peers = (ip for member in _others(site) if member.is_control_plane for ip in _etcd_addresses(member))
     return site.run(
         MODULE,
         step=step,
         old=old,
         new=new,
         unit=kubelet.unit,
-        peers=list(filter(None, peers)),
+        peers=list(dict.fromkeys(peers)),
         node_ip_file=kubelet.sources.get("node_ip"),
         wait=2 * site.patience,  # etcd, and then the API server.
     )
+
+
+def _etcd_addresses(member: Member) -> tuple[str, ...]:
+    """Where its etcd member was when the run began, and where the run may have moved it since."""
+    if member.view is None:  # Under --limit, only its Node tells.
+        return member.internal_ips[:1]
+    return (member.etcd_address, *member.placement.target) if member.etcd_address else ()
 
 
 def _move_host(site: Site, note: Note) -> dict[str, Any]:

@@ -244,6 +244,29 @@ def test_members_that_moved_meanwhile_are_found_through_one_that_did_not(tmp_pat
     assert_moved(plane)
 
 
+def test_members_that_have_all_moved_are_still_found_once_its_own_has_stopped(tmp_path):
+    plane = Plane(tmp_path, TWO_OTHERS)
+    for number, each in enumerate(plane.members[1:], 2):
+        each.update(fake_plane.member(number, f"10.0.1.{number}"))
+    plane.answering = {each["clientURLs"][0]: each for each in plane.members[1:]}
+    plane.start()
+    run(plane, peers=list(TWO_OTHERS))
+    assert_moved(plane)
+
+
+@pytest.mark.parametrize("steps", [("save",), ("save", "mend", "start")])
+def test_it_goes_back_without_quorum_since_its_own_member_may_complete_one(tmp_path, steps):
+    plane = Plane(tmp_path, TWO_OTHERS)
+    plane.held.add(OLD)
+    before = plane.files()
+    run(plane, *steps)
+    del plane.answering[CP3]
+    run(plane, "undo")
+    run(plane, "start", old=NEW, new=OLD)
+    assert plane.files() == before
+    assert plane.members[0]["peerURLs"] == [f"https://{OLD}:2380"]
+
+
 def test_quorum_lost_after_the_stop_changes_no_file(tmp_path, monkeypatch):
     plane = Plane(tmp_path, TWO_OTHERS)
     monkeypatch.setattr(plane, "stop", lambda: plane.answering.pop(CP3))

@@ -19,7 +19,7 @@ from ansible_collections.nodeanchor.identity.plugins.module_utils._model.host im
     Unfinished,
 )
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.fixes import Readdress
-from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.fleet import Member
+from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.fleet import Member, Placement
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._audit.observations import ObservedHost
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._repair.node import repair_node
 from ansible_collections.nodeanchor.identity.plugins.plugin_utils._repair.readdress import move
@@ -93,6 +93,16 @@ def test_the_note_stands_from_before_the_stop_to_the_end():
     assert story.api.server == f"https://{NEW}:6443"
     assert "Your kubeconfig points at the old address" in story.told
     assert (story.data("cilium-config"), "cilium-config" in story.told) == (LOST, True)
+
+
+def test_another_member_is_also_looked_for_where_this_run_may_have_moved_it():
+    moving = other("cp2", "10.0.0.50", ControlPlane(etcd_peer_address="203.0.113.6"), is_control_plane=True)
+    moving.placement = Placement(target=("10.0.0.6",))
+    without_etcd = other("cp3", "10.0.0.50", ControlPlane(), is_control_plane=True)
+    without_etcd.placement = Placement(target=("10.0.0.7",))
+    story = Story(others=[moving, without_etcd])
+    move(story.site)
+    assert story.arguments["mend"]["peers"] == ["203.0.113.6", "10.0.0.6"]
 
 
 def test_behind_a_load_balancer_kube_proxy_and_the_kubeconfig_stay():

@@ -73,6 +73,7 @@ class Etcd:
         """`hints` are addresses of other members, which may have moved while this one was cut off."""
         self._system = system
         self._hints = hints
+        self._last_listed: list[Member] = []  # Its own member may be the only one that knew where the others are.
         self._name = manifest.flag("name")
         self._port = urlsplit(manifest.flag("advertise-client-urls").split(",")[0]).port or 2379
         self._local_url = manifest.flag("listen-client-urls").split(",")[0].replace("//0.0.0.0:", "//127.0.0.1:")
@@ -86,13 +87,14 @@ class Etcd:
         stored = self._stored_members()
         answers = self._ask([self._local_url, *map(self._url, self._hints)])
         if all(isinstance(answer, str) for answer in answers.values()):
-            answers.update(self._ask(self._client_urls(stored, answers)))
+            answers.update(self._ask(self._client_urls([*self._last_listed, *stored], answers)))
         members = next((answer[1] for answer in answers.values() if not isinstance(answer, str)), None)
         if members is None:
             # Then it is the only member, or there is no quorum and it does not matter which one it is.
             own = [replace(each, name=self._name) for each in stored[:1]]
             members = [*own, *stored[1:]]
         else:
+            self._last_listed = members
             own = [each for each in members if each.name == self._name and each.id in {known.id for known in stored}]
             answers.update(self._ask(self._client_urls([each for each in members if each not in own], answers)))
         if len(own) != 1:

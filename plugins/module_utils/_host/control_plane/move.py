@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import time
 from typing import Any, Sequence
@@ -143,7 +144,9 @@ class Move:
         if any(backup.is_saved(self.transaction, path) for path in paths):  # Else it still runs as it did.
             self._stop()
         if self.etcd and self.etcd.survey().others:
-            self._move_member(self.etcd, self.new, self.old)
+            # The quorum may lack only this member. Then `start` corrects its peer URL.
+            with contextlib.suppress(NoAnswerError):
+                self._move_member(self.etcd, self.new, self.old)
         self.transaction.restore()
 
     def bystanders(self) -> list[str]:
