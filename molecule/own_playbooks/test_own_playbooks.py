@@ -16,14 +16,15 @@ NETWORK = {"nodeanchor_network": PRIVATE_NETWORK}
 @pytest.fixture(scope="module")
 def cluster(lab):
     control_plane = Machine("cp1", 4, role="control-plane", kubeadm_kubelet_args={"node-ip": "10.0.0.4"})
-    _, w1 = lab.start(control_plane, Machine("w1", 11))
-    faults.rename(w1, "w1.staging.example.com")
+    _, *workers = lab.start(control_plane, Machine("w1", 11), Machine("w2", 12))
+    for host in workers:
+        faults.rename(host, f"{host.name}.staging.example.com")
     lab.cluster.wait_until_settled()
     return lab.cluster
 
 
-def role(lab, name, inventory=None, **variables):
-    play = lab.play(roles=[f"nodeanchor.identity.{name}"], vars={**NETWORK, **variables})
+def role(lab, name, inventory=None, hosts="all", **variables):
+    play = lab.play(hosts=hosts, roles=[f"nodeanchor.identity.{name}"], vars={**NETWORK, **variables})
     return lab.playbook(play, inventory=inventory)
 
 
@@ -39,23 +40,17 @@ def assert_refused(lab, name, options, cause):
     assert cause in " ".join(result.output.split())
 
 
-def test_node_ip_does_not_restart_a_kubelet_that_would_take_another_name(lab, cluster):
-    role(lab, "node_ip")
-    assert set(cluster.nodes()) == {"cp1", "w1"}
-    assert cluster.kubectl("get", "--raw", "/api/v1/nodes/w1/proxy/healthz") == "ok"
-
-
 def test_hostname_pins_the_name_and_leaves_the_address(lab, cluster):
-    addresses = cluster.addresses("w1")
-    result = role(lab, "hostname")
-    assert result.status == 0
+    assert role(lab, "hostname", hosts="w1").status == 0
     assert "--hostname-override=w1" in lab["w1"].read("/etc/default/kubelet")
-    assert cluster.addresses("w1") == addresses
+    assert cluster.addresses("w1") == ["203.0.113.11"]
 
 
-def test_node_ip_moves_the_address(lab, cluster):
+def test_node_ip_moves_the_address_and_pins_a_name_that_its_restart_would_change(lab, cluster):
     assert role(lab, "node_ip").status == 0
-    assert cluster.addresses("w1") == ["10.0.0.11"]
+    assert (cluster.addresses("w1"), cluster.addresses("w2")) == (["10.0.0.11"], ["10.0.0.12"])
+    assert "--hostname-override=w2" in lab["w2"].kubelet_arguments
+    assert set(cluster.nodes()) == {"cp1", "w1", "w2"}
 
 
 def test_node_addresses_refuses_a_plain_kubelet(lab, cluster):

@@ -80,7 +80,6 @@ class LongName(Story):
 
 class DeadProviderId(Story):
     def break_(self, lab, hosts):
-        ccm.remove(lab.cluster)
         for host in hosts:
             patch = json.dumps({"spec": {"providerID": f"hcloud://{host.machine.number}", "taints": []}})
             lab.cluster.kubectl("patch", "node", host.name, "--type=merge", f"--patch={patch}")
@@ -113,6 +112,7 @@ def join(lab, story, count):
         )
         for number in itertools.islice(NUMBERS, count)
     ]
+    ccm.remove(lab.cluster)  # It would give each Node its right providerID, which cannot be changed.
     hosts = lab.start(*machines)
     story.break_(lab, hosts)
     names = [story.node_name(host.name) for host in hosts]
