@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from tests.lab import readdressing
-from tests.lab.commands import LabError, wait_until
+from tests.lab.commands import LabError
 from tests.lab.machine import Machine
 from tests.lab.readdressing import ALLOWED, JOURNAL
 from tests.lab.snapshot import differences, snapshot
@@ -29,8 +29,7 @@ def planes(lab):
     readdressing.store_an_object(lab)
     # The first, because its manifest names no other member.
     readdressing.customize(planes[0])
-    wait_until(lambda: planes[0].run(f"pgrep --full -- '^kube-apiserver {readdressing.OWN_FLAG}'"), "it has the flag")
-    wait_until(lambda: planes[0].run("curl --fail --silent --insecure https://127.0.0.1:6443/readyz"), "it is ready")
+    readdressing.wait_until_customized(planes[0])
     return planes
 
 

@@ -57,6 +57,11 @@ def customize(host: Host) -> None:
     """)
 
 
+def wait_until_customized(host: Host) -> None:
+    wait_until(lambda: host.run(f"pgrep --full -- '^kube-apiserver {OWN_FLAG}'"), "the API server has the flag")
+    wait_until(lambda: host.run("curl --fail --silent --insecure https://127.0.0.1:6443/readyz"), "it is ready")
+
+
 def store_an_object(lab: Lab) -> None:
     lab.cluster.kubectl("create", "configmap", "precious", "--from-literal=answer=42")
 

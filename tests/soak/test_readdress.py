@@ -60,12 +60,14 @@ class TestOneOfThree:
     def lab(self):
         with Lab("soak-readdress") as lab:
             lab.start(
-                readdressing.control_plane("cp1", 5, "203.0.113.5", advertise="public"),
-                readdressing.control_plane("cp2", 6, "10.0.0.6"),
-                readdressing.control_plane("cp3", 7, "10.0.0.7"),
+                *(
+                    readdressing.control_plane(name, number, f"203.0.113.{number}", advertise="public")
+                    for name, number in (("cp1", 5), ("cp2", 6), ("cp3", 7))
+                )
             )
             readdressing.store_an_object(lab)
             readdressing.customize(lab["cp1"])
+            readdressing.wait_until_customized(lab["cp1"])
             yield lab
 
     def test_a_member_that_is_not_well_at_its_new_address_goes_back(self, lab):
@@ -76,7 +78,8 @@ class TestOneOfThree:
         result = lab.playbook("repair", vars={**ALLOWED, "_nodeanchor_patience": 60})
         cp1.run(f"iptables --delete {firewall}")
         assert result.report["status"] == "halted"
-        assert {action["outcome"] for action in result.report["actions"]} == {"rolled_back"}
+        outcomes = {(action["host"], action["outcome"]) for action in result.report["actions"]}
+        assert outcomes == {("cp1", "rolled_back"), ("cp2", "planned"), ("cp3", "planned")}
         assert cp1.run("cat /etc/kubernetes/manifests/*") == manifests
         assert readdressing.peer_urls(cp1)["cp1"] == ["https://203.0.113.5:2380"]
         readdressing.etcdctl(cp1, "endpoint health --cluster")
