@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 import yaml
@@ -66,6 +67,10 @@ def gaps(result):
 
 def cluster_view(path):
     return json.loads(path.read_text())["observations"]["cluster"]
+
+
+def test_the_audit_runs_one_module_on_each_host(lab, as_admin):
+    assert re.findall(r"Using module file \S+/(\w+)\.py", as_admin.output) == ["host_info"] * len(lab.hosts)
 
 
 def test_with_every_view_it_is_clean(lab, as_admin):
