@@ -20,17 +20,7 @@ OLD, NEW = "10.0.0.5", "10.0.0.9"
 
 @pytest.fixture(scope="module")
 def planes(lab):
-    planes = lab.start(
-        *(
-            readdressing.control_plane(name, number, f"203.0.113.{number}", advertise="public")
-            for name, number in (("cp1", 5), ("cp2", 6), ("cp3", 7))
-        )
-    )
-    readdressing.store_an_object(lab)
-    # The first, because its manifest names no other member.
-    readdressing.customize(planes[0])
-    readdressing.wait_until_customized(planes[0])
-    return planes
+    return readdressing.start_three_on_public_addresses(lab)
 
 
 @contextlib.contextmanager

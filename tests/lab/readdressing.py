@@ -57,9 +57,18 @@ def customize(host: Host) -> None:
     """)
 
 
-def wait_until_customized(host: Host) -> None:
-    wait_until(lambda: host.run(f"pgrep --full -- '^kube-apiserver {OWN_FLAG}'"), "the API server has the flag")
-    wait_until(lambda: host.run("curl --fail --silent --insecure https://127.0.0.1:6443/readyz"), "it is ready")
+def start_three_on_public_addresses(lab: Lab) -> list[Host]:
+    """With a stored object. The first is the customized one, because its manifest names no other member."""
+    numbers = {"cp1": 5, "cp2": 6, "cp3": 7}
+    planes = lab.start(
+        *(control_plane(name, number, f"203.0.113.{number}", advertise="public") for name, number in numbers.items())
+    )
+    store_an_object(lab)
+    first = planes[0]
+    customize(first)
+    wait_until(lambda: first.run(f"pgrep --full -- '^kube-apiserver {OWN_FLAG}'"), "the API server has the flag")
+    wait_until(lambda: first.run("curl --fail --silent --insecure https://127.0.0.1:6443/readyz"), "it is ready")
+    return planes
 
 
 def store_an_object(lab: Lab) -> None:

@@ -59,15 +59,7 @@ class TestOneOfThree:
     @pytest.fixture(scope="class")
     def lab(self):
         with Lab("soak-readdress") as lab:
-            lab.start(
-                *(
-                    readdressing.control_plane(name, number, f"203.0.113.{number}", advertise="public")
-                    for name, number in (("cp1", 5), ("cp2", 6), ("cp3", 7))
-                )
-            )
-            readdressing.store_an_object(lab)
-            readdressing.customize(lab["cp1"])
-            readdressing.wait_until_customized(lab["cp1"])
+            readdressing.start_three_on_public_addresses(lab)
             yield lab
 
     def test_a_member_that_is_not_well_at_its_new_address_goes_back(self, lab):
