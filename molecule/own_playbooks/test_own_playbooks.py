@@ -51,6 +51,7 @@ def test_node_ip_moves_the_address_and_pins_a_name_that_its_restart_would_change
     assert (cluster.addresses("w1"), cluster.addresses("w2")) == (["10.0.0.11"], ["10.0.0.12"])
     assert "--hostname-override=w2" in lab["w2"].kubelet_arguments
     assert set(cluster.nodes()) == {"cp1", "w1", "w2"}
+    assert cluster.kubectl("get", "--raw", "/api/v1/nodes/w2/proxy/healthz") == "ok"
 
 
 def test_node_addresses_refuses_a_plain_kubelet(lab, cluster):
